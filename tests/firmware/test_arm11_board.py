@@ -7,7 +7,6 @@ import subprocess
 
 import pytest
 
-from curverig_agents import _native
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.stimuli import random_stimulus
 from curverig_common import simpleserial
@@ -16,15 +15,13 @@ from curverig_common.image import read_image
 from curverig_common.vectors import known_answers
 from curverig_firmware.build import build
 from tests.support import needs
+from tests.support.firmware import flashed_chip, ours
 
 BOARD = BOARDS["bcm2835"]
 
 
 def test_start_up_sets_the_uart():
-    chip = _native.Chip(BOARD.name)
-    for address, data in read_image(build(BOARD.name, "x25519-portable")).segments:
-        chip.program(address, data)
-    chip.reset()
+    chip = flashed_chip(ours("x25519-portable", BOARD.name))
     chip.run(2_000_000)
     assert chip.is_idle
     assert chip.clock_hz == BOARD.clock_hz
@@ -33,7 +30,7 @@ def test_start_up_sets_the_uart():
 
 @pytest.mark.parametrize("name", ["x25519-portable", "p256-portable"])
 def test_the_cycle_counter_agrees_with_the_model_whatever_ran_before(name):
-    image = read_image(build(BOARD.name, name))
+    image = ours(name, BOARD.name)
     target, rng = simulate(image), random.Random(1)
     stimuli = [random_stimulus(image.curve, rng) for _ in range(2)]
     counts = {answer.cycles for answer in target.inspector.multiply_all(stimuli)}

@@ -9,12 +9,12 @@ from curverig_agents.benches.simulated import simulate
 from curverig_agents.stimuli import expected_result, random_stimulus
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
-from curverig_common.image import read_image
 from curverig_firmware.arm11.builds import arithmetic
-from curverig_firmware.build import build, recipe_named
+from curverig_firmware.build import recipe_named
 from curverig_firmware.curves.formulas import small_constant
 from curverig_firmware.recipe import Generated, Operation
 from tests.support.carries import Routines, check_prime_field, rippling_values
+from tests.support.firmware import curve_of, ours
 
 BOARD = BOARDS["bcm2835"]
 LADDERS = ["x25519", "mont256", "mont379", "mont384", "x448"]
@@ -63,7 +63,7 @@ def wrapped(name, operation):
 
 @pytest.mark.parametrize("name", CYCLES)
 def test_cycles_do_not_rise_and_the_counter_agrees(name):
-    image = read_image(build(BOARD.name, name))
+    image = ours(name, BOARD.name)
     target, stimulus = simulate(image), random_stimulus(image.curve, Random(0))
     answer = target.harness.multiply(stimulus.scalar, stimulus.point)
     assert answer.result == expected_result(image, stimulus)
@@ -73,7 +73,7 @@ def test_cycles_do_not_rise_and_the_counter_agrees(name):
 
 @pytest.mark.parametrize("name", [name for name in CYCLES if not name.startswith(("ted", "nums"))])
 def test_field(name):
-    field = arithmetic(CURVES[name.partition("-")[0]])
+    field = arithmetic(curve_of(name))
     largest_sum = field.largest * (2 if field.adds_lazily else 1)
     check_prime_field(BOARD.name, name, field.radix, field.largest, largest_sum, pairs=1000)
 

@@ -6,7 +6,6 @@ import subprocess
 
 import pytest
 
-from curverig_agents import _native
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.harness import Harness
 from curverig_common.boards import BOARDS, board_named
@@ -15,6 +14,7 @@ from curverig_common.errors import InputError
 from curverig_common.image import read_image
 from curverig_firmware.catalogue import target_for
 from curverig_firmware.own import OwnCode, build_own
+from tests.support.firmware import flashed_chip
 from tests.support.needs import tool
 from tests.support.simavr import SimavrLink
 
@@ -74,10 +74,7 @@ def test_the_board_starts_as_catalogued_and_counts_its_cycles(board, compiler, t
     first, second, third, last = (answer.cycles for answer in answers)
     assert (third, last) == (first + 2 * (second - first), first + 30_000 * (second - first))
 
-    chip = _native.Chip(board)
-    for address, data in image.segments:
-        chip.program(address, data)
-    chip.reset()
+    chip = flashed_chip(image)
     chip.run(100_000)
     assert chip.clock_hz == image.board.clock_hz
     assert chip.baud == pytest.approx(image.board.baud, rel=0.005)

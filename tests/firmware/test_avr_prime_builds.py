@@ -6,8 +6,7 @@ from curverig_agents.benches.simulated import simulate
 from curverig_agents.harness import Harness
 from curverig_agents.jobs.calls import checked_call
 from curverig_agents.stimuli import expected_result, random_stimulus, seeded
-from curverig_common.image import read_image
-from curverig_firmware.build import build
+from tests.support.firmware import in_sweep_unless, ours
 from tests.support.simavr import SimavrLink
 
 # Cycles and flash bytes. Lower a figure when a build improves.
@@ -39,7 +38,7 @@ CEILINGS = {
 
 @pytest.mark.parametrize(("board", "name"), CEILINGS)
 def test_cost_does_not_rise(board, name):
-    target = simulate(read_image(build(board, name)))
+    target = simulate(ours(name, board))
     answer = checked_call(target, random_stimulus(target.image.curve, seeded(0, name)))
     cycles, flash_bytes = CEILINGS[board, name]
     assert answer.cycles <= cycles
@@ -49,7 +48,7 @@ def test_cost_does_not_rise(board, name):
 @pytest.mark.parametrize(
     "name",
     [
-        name if name == "x25519-fast" else pytest.param(name, marks=pytest.mark.sweep)
+        in_sweep_unless(name == "x25519-fast", name)
         for name in (
             "x25519-fast",
             "p192-fast",
@@ -62,7 +61,7 @@ def test_cost_does_not_rise(board, name):
     ],
 )
 def test_simavr_gives_the_same_answer_and_cycles(name):
-    image = read_image(build("atmega128", name))
+    image = ours(name, "atmega128")
     stimulus = random_stimulus(image.curve, seeded(0, name))
     answer = Harness(SimavrLink(image), image, 10**8).multiply(stimulus.scalar, stimulus.point)
     assert answer.result == expected_result(image, stimulus)

@@ -5,9 +5,9 @@ from random import Random
 
 import pytest
 
-from curverig_common.curves import CURVES
 from curverig_firmware.curves.formulas import small_constant
 from tests.support.carries import Routines, check_prime_field, rippling_values
+from tests.support.firmware import curve_of, in_sweep_unless
 
 XMEGA, MEGA = "atxmega256a3", "atmega128"
 
@@ -30,14 +30,8 @@ BUILDS = [
     ),
 ]
 EVERY_FIELD = [
-    pytest.param(board, name, marks=() if (board, name) in QUICK else pytest.mark.sweep)
-    for board in (XMEGA, MEGA)
-    for name in BUILDS
+    in_sweep_unless((board, name) in QUICK, board, name) for board in (XMEGA, MEGA) for name in BUILDS
 ]
-
-
-def curve_of(name):
-    return CURVES[name.split("-")[0]]
 
 
 def radix_of(name):

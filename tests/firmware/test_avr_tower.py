@@ -9,18 +9,17 @@ from curverig_agents.benches.simulated import simulate
 from curverig_agents.harness import Harness
 from curverig_agents.stimuli import Stimulus
 from curverig_common.curves import CURVES
-from curverig_common.image import read_image
 from curverig_common.reference import tower
 from curverig_common.vectors import known_answers
-from curverig_firmware.build import build
 from tests.support.carries import check_tower_field
+from tests.support.firmware import ours
 from tests.support.simavr import SimavrLink
 
 CURVE, UNO = CURVES["tower239"], "atmega328p"
 
 
 def start(name):
-    return simulate(read_image(build(UNO, name)))
+    return simulate(ours(name, UNO))
 
 
 @pytest.mark.parametrize("name", ["tower239-paper", "tower239-fast"])
@@ -39,7 +38,7 @@ def test_all_vectors_in_one_cycle_count_that_has_not_risen(name, most):
 
 
 def test_simavr_gives_the_same_answer_and_cycles():
-    image, vector = read_image(build(UNO, "tower239-fast")), known_answers(CURVE)[1]
+    image, vector = ours("tower239-fast", UNO), known_answers(CURVE)[1]
     answer = Harness(SimavrLink(image), image, 10**8).multiply(vector.scalar, vector.point)
     assert answer.result == vector.result
     assert answer == simulate(image).harness.multiply(vector.scalar, vector.point)

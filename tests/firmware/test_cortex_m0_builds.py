@@ -4,9 +4,8 @@ import pytest
 
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.stimuli import Stimulus
-from curverig_common.image import read_image
 from curverig_common.reference import scalarmult, special_points
-from curverig_firmware.build import build
+from tests.support.firmware import in_sweep_unless, ours
 
 # Cycles and flash bytes. Lower a figure when a build improves.
 CEILINGS = {
@@ -21,13 +20,9 @@ CEILINGS = {
 }
 
 
-def start(name):
-    return simulate(read_image(build("stm32l053", name)))
-
-
 @pytest.mark.parametrize("name", CEILINGS)
 def test_cost_does_not_rise(name):
-    target = start(name)
+    target = simulate(ours(name))
     curve = target.image.curve
     scalar = (curve.order // 3).to_bytes(curve.bytes)
     answer = target.harness.multiply(scalar, curve.base)
@@ -50,15 +45,13 @@ def exceptional_scalars(name, order):
 @pytest.mark.parametrize(
     "name",
     [
-        name
-        if name.startswith("p256") or name == "p384-fast"
-        else pytest.param(name, marks=pytest.mark.sweep)
+        in_sweep_unless(name.startswith("p256") or name == "p384-fast", name)
         for name in CEILINGS
         if name != "x25519-fast"
     ],
 )
 def test_exceptional_scalars_and_points(name):
-    target = start(name)
+    target = simulate(ours(name))
     curve = target.image.curve
     x_is_zero = next(point for point in special_points(curve) if not any(point[: curve.bytes]))
     stimuli = [

@@ -2,16 +2,15 @@
 
 import pytest
 
-from curverig_agents.benches.simulated import SimulatedBench, simulate
-from curverig_agents.jobs.local import check
+from curverig_agents.benches.simulated import simulate
 from curverig_agents.stimuli import Stimulus
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
 from curverig_common.image import read_image
-from curverig_common.options import Options
 from curverig_common.reference import scalarmult
 from curverig_firmware.build import build, build_recipe, list_builds
 from curverig_firmware.hardened.builds import hardened_recipe
+from tests.support.firmware import job
 
 HARDENED = [entry for entry in list_builds() if entry.name.endswith("-hardened")]
 SCALAR = bytes(range(32))
@@ -20,12 +19,6 @@ SCALAR = bytes(range(32))
 @pytest.fixture(params=HARDENED, ids="-".join)
 def image(request):
     return read_image(build(*request.param))
-
-
-def run(job, image, **options):
-    report = check(SimulatedBench(image.board), image, Options(jobs=(job,), **options))
-    assert report.error is None
-    return getattr(report, job)
 
 
 def plain(image):
@@ -58,8 +51,8 @@ def test_the_ladder_takes_shares_of_a_freshly_blinded_scalar():
 
 @pytest.mark.sweep
 def test_one_trace_gives_away_only_the_plain_ladders_bits(image):
-    assert run("spa", plain(image)).bits_recovered > 0.95
-    hardened = run("spa", image)
+    assert job("spa", plain(image)).bits_recovered > 0.95
+    hardened = job("spa", image)
     assert hardened.regular and hardened.bits_recovered < 0.6
     assert hardened.bits_recovered_combined is not None
 
@@ -68,12 +61,12 @@ def test_one_trace_gives_away_only_the_plain_ladders_bits(image):
 def test_fixed_randomness_leaks(image):
     # The first third of the ladder takes only the multiplier's bits, which the scalar does not touch.
     start = simulate(image).multiply(Stimulus(SCALAR, image.curve.base)).cycles * 3 // 4
-    result = run("tvla", image, traces=64, fixed_randomness=True, window=(start, start + 200_000))
+    result = job("tvla", image, traces=64, fixed_randomness=True, window=(start, start + 200_000))
     assert result.verdict == "leak"
 
 
 @pytest.mark.sweep
 def test_no_first_order_leak_in_ten_thousand_traces(image):
-    result = run("tvla", image, traces=10_000)
+    result = job("tvla", image, traces=10_000)
     assert result.verdict == "not-detected", result.leaking_lines
     assert sum(stretch.end - stretch.start for stretch in result.stretches) < 0.02 * result.samples

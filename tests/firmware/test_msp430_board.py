@@ -5,14 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from curverig_agents import _native
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
-from curverig_common.image import read_image
-from curverig_firmware.build import build
 from curverig_firmware.recipe import ROOT, Generated, Operation, Recipe
 from tests.support import needs
 from tests.support.carries import Routines, rippling_pairs, rippling_values
+from tests.support.firmware import flashed_chip, ours
 
 BOARD = BOARDS["msp430f1611"]
 TI_HEADER = Path("/usr/msp430/include/msp430f1611.h")
@@ -26,16 +24,13 @@ def numeric_defines(path):
 def test_addresses_and_bits_are_those_of_tis_header():
     if not TI_HEADER.exists():
         needs.missing("msp430mcu")
-    ours = numeric_defines(ROOT / "msp430/registers.h")
-    assert "WDTCTL_" in ours
-    assert ours.items() <= numeric_defines(TI_HEADER).items()
+    defined = numeric_defines(ROOT / "msp430/registers.h")
+    assert "WDTCTL_" in defined
+    assert defined.items() <= numeric_defines(TI_HEADER).items()
 
 
 def test_start_up_tunes_the_clock_for_the_uart():
-    chip = _native.Chip(BOARD.name)
-    for address, data in read_image(build(BOARD.name, "x25519-portable")).segments:
-        chip.program(address, data)
-    chip.reset()
+    chip = flashed_chip(ours("x25519-portable", BOARD.name))
     assert chip.clock_hz < 1_000_000
     chip.run(500_000)
     assert chip.is_idle

@@ -6,12 +6,10 @@ import pytest
 
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.stimuli import Stimulus
-from curverig_common.curves import CURVES
-from curverig_common.image import read_image
 from curverig_common.reference import scalarmult
-from curverig_firmware.build import build
 from curverig_firmware.msp430.p448 import FAST_RADIX
 from tests.support.carries import Routines, check_prime_field
+from tests.support.firmware import curve_of, ours
 
 BOARD = "msp430f1611"
 # Cycles and flash bytes. Lower a figure when a build improves.
@@ -21,10 +19,6 @@ CEILINGS = {
     "ed448-fast": (32_273_366, 19_470),
     "ed448-paper": (43_246_377, 11_438),
 }
-
-
-def curve_of(name):
-    return CURVES[name.split("-")[0]]
 
 
 def radix_of(name):
@@ -55,7 +49,7 @@ def test_results_whose_fold_wraps_again(name):
 
 @pytest.mark.parametrize("name", CEILINGS)
 def test_cost_is_constant_and_does_not_rise(name):
-    target, curve = simulate(read_image(build(BOARD, name))), curve_of(name)
+    target, curve = simulate(ours(name, BOARD)), curve_of(name)
     stimuli = [Stimulus(k.to_bytes(curve.bytes), curve.base) for k in (1, curve.order // 3)]
     answers = target.inspector.multiply_all(stimuli)
     assert [answer.result for answer in answers] == [scalarmult(curve, *each[:2]) for each in stimuli]

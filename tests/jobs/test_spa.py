@@ -4,13 +4,9 @@ import pytest
 from curverig_agents.leakage.regularity import Regularity
 from curverig_agents.leakage.steps import find_pattern
 from curverig_firmware.build import list_builds
-from tests.support.firmware import BOARD_OF_EACH_ARCHITECTURE, job, ours
+from tests.support.firmware import BOARD_OF_EACH_ARCHITECTURE, in_sweep_unless, job, ours
 
 HARDENED = [entry for entry in list_builds() if entry.name.endswith("-hardened")]
-
-
-def in_sweep_unless(quick, *values):
-    return pytest.param(*values, marks=() if quick else pytest.mark.sweep)
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,9 @@ from curverig_agents.leakage.sums import Sums
 from curverig_agents.stimuli import expected_result, random_stimulus, seeded
 from curverig_common.errors import BenchError, InputError
 from curverig_common.options import Options
+from tests.support.firmware import ours
 from tests.support.needs import package
-from tests.support.rigs import blank_board, image_of, keys_for, open_bench, serving
+from tests.support.rigs import blank_board, keys_for, open_bench, serving
 
 chipwhisperer = package("chipwhisperer")
 
@@ -28,7 +29,7 @@ BUFFER = 24_400
 
 @pytest.fixture(scope="module")
 def image():
-    return image_of(BOARD, "x25519-fast")
+    return ours("x25519-fast", BOARD)
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +64,7 @@ def assert_is_the_power(samples, image, trace, cycles, counts_per_bit):
 
 
 def test_tvla_over_three_stitched_buffers_finds_a_controls_leak(wired):
-    control = image_of(BOARD, "p256-leaky-table")
+    control = ours("p256-leaky-table", BOARD)
     start, end = 3_000_000, 3_000_000 + 3 * BUFFER // 4
     options = Options(jobs="tvla", traces=32, window=(start, end))
     with wired(noise=2) as (lite, bench):
@@ -82,7 +83,7 @@ def test_tvla_over_three_stitched_buffers_finds_a_controls_leak(wired):
 
 
 def test_stitched_pieces_make_up_the_power_of_one_call(wired, traces):
-    image = image_of(BOARD, "x25519-hardened")  # Its trace depends on the random seed too.
+    image = ours("x25519-hardened", BOARD)  # Its trace depends on the random seed too.
     with wired() as (_, bench):
         scope = bench.flash(image, Options()).scope
         windows = [range(400_000 + at, 400_000 + at + BUFFER) for at in (0, BUFFER)]

@@ -23,8 +23,9 @@ from curverig_common.errors import BenchError, InputError
 from curverig_common.options import Options
 from curverig_firmware.build import build
 from tests.support import needs
+from tests.support.firmware import ours
 from tests.support.processes import CURVERIG, curverig, environment, running
-from tests.support.rigs import bench_text, image_of, keys_for, open_bench, serving
+from tests.support.rigs import bench_text, keys_for, open_bench, serving
 
 UNO = {
     "board": "atmega328p",
@@ -59,7 +60,7 @@ def emulating(*arguments):
     ids=["avrdude", "msp430-bsl", "openocd"],
 )
 def test_a_stock_command_flashes_what_emulate_serves(board, command):
-    image = image_of(board, "x25519-fast")
+    image = ours("x25519-fast", board)
     stimulus = random_stimulus(image.curve, seeded(0))
     with emulating(board, "--json") as output, hex_file(image) as file:
         ports = json.loads(output.readline())
@@ -105,7 +106,7 @@ def test_doctor_names_each_fault_and_its_remedy(tmp_path):
 
 
 def test_an_image_with_fuses_never_reaches_the_programmer(tmp_path):
-    memory = memory_of(image_of("atmega328p", "x25519-fast"))
+    memory = memory_of(ours("x25519-fast", "atmega328p"))
     memory.add_binary(b"\x00", 0x820000)
     (tmp_path / "fused.hex").write_text(memory.as_ihex())
     with serving("atmega328p") as rig:
@@ -169,7 +170,7 @@ def test_a_port_is_found_by_its_usb_serial_number(tmp_path, monkeypatch):
         def __lt__(self, other):
             return self.device < other.device
 
-    image = image_of("atmega328p", "x25519-fast")
+    image = ours("x25519-fast", "atmega328p")
     with serving("atmega328p") as rig:
         numbers = {
             rig.serial.name: "A1",

@@ -25,7 +25,8 @@ from curverig_common.options import Options
 from curverig_common.report import FINISHED
 from curverig_firmware.build import build
 from curverig_firmware.own import OwnCode, build_own
-from tests.support.rigs import image_of, keys_for, open_bench, serving
+from tests.support.firmware import ours
+from tests.support.rigs import keys_for, open_bench, serving
 from tests.support.service import eventually
 
 BOARD, BUILD = "atxmega128a1", "x25519-fast"
@@ -34,7 +35,7 @@ BENCH = Options(jobs="bench")
 
 @pytest.fixture(scope="module")
 def image():
-    return image_of(BOARD, BUILD)
+    return ours(BUILD, BOARD)
 
 
 @pytest.fixture(scope="module")
@@ -241,7 +242,7 @@ def test_two_users_of_one_board_are_kept_apart(rig, image, tmp_path):
     with open_bench(tmp_path, **keys) as first, open_bench(tmp_path, **keys) as second:
         target = first.flash(image, BENCH)
         with pytest.raises(BenchError, match="another program is using"):
-            second.flash(image_of(BOARD, "p192-portable"), BENCH)
+            second.flash(ours("p192-portable", BOARD), BENCH)
         assert target.harness.identify().name == BUILD
 
 

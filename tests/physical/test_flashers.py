@@ -7,7 +7,8 @@ from curverig_agents.jobs.local import check
 from curverig_agents.stimuli import random_stimulus, seeded
 from curverig_common.errors import BenchError
 from curverig_common.options import Options
-from tests.support.rigs import image_of, keys_for, open_bench, serving
+from tests.support.firmware import ours
+from tests.support.rigs import keys_for, open_bench, serving
 
 EACH_TOOL = [
     ("atxmega128a1", "jtag2pdi", "x25519-fast"),
@@ -31,7 +32,7 @@ OTHER_ROUTES = [
     [*EACH_TOOL, *(pytest.param(*route, marks=pytest.mark.sweep) for route in OTHER_ROUTES)],
 )
 def test_bench_and_ct_give_the_simulated_benchs_figures(board, programmer, name, tmp_path):
-    image, options = image_of(board, name), Options(jobs="bench,ct")
+    image, options = ours(name, board), Options(jobs="bench,ct")
     with serving(board, programmer) as rig, open_bench(tmp_path, **keys_for(rig)) as bench:
         report = check(bench, image, options)
     expected = check(SimulatedBench(image.board), image, options)
@@ -46,7 +47,7 @@ def test_bench_and_ct_give_the_simulated_benchs_figures(board, programmer, name,
 
 @pytest.mark.parametrize(("board", "programmer", "name"), OTHER_ROUTES)
 def test_a_second_image_replaces_the_first(board, programmer, name, tmp_path):
-    first, second = image_of(board, "p192-portable"), image_of(board, name)
+    first, second = ours("p192-portable", board), ours(name, board)
     stimulus = random_stimulus(second.curve, seeded(0))
     with serving(board, programmer) as rig, open_bench(tmp_path, **keys_for(rig, retries=0)) as bench:
         bench.flash(first, Options())
@@ -55,7 +56,7 @@ def test_a_second_image_replaces_the_first(board, programmer, name, tmp_path):
 
 @pytest.mark.sweep
 def test_sampling_catches_a_variable_time_control(tmp_path):
-    image = image_of("stm32l053", "p256-leaky-branch")
+    image = ours("p256-leaky-branch", "stm32l053")
     with serving("stm32l053") as rig, open_bench(tmp_path, **keys_for(rig)) as bench:
         ct = check(bench, image, Options(jobs="ct")).ct
     assert ct.verdict == "variable"
@@ -94,7 +95,7 @@ class WornFlash:
     ],
 )
 def test_a_failed_verify_is_reported_in_the_tools_own_words(board, programmer, words, tmp_path):
-    image = image_of(board, "p192-portable")
+    image = ours("p192-portable", board)
     with serving(board, programmer) as rig, open_bench(tmp_path, **keys_for(rig, retries=0)) as bench:
         rig.board.chip = WornFlash(rig.board.chip, image)
         with pytest.raises(BenchError, match=words):
@@ -102,7 +103,7 @@ def test_a_failed_verify_is_reported_in_the_tools_own_words(board, programmer, w
 
 
 def test_openocd_notices_a_word_that_changes_after_it_was_written(tmp_path):
-    image = image_of("stm32l053", "p192-portable")
+    image = ours("p192-portable", "stm32l053")
     with serving("stm32l053") as rig, open_bench(tmp_path, **keys_for(rig, retries=0)) as bench:
         resume = rig.board.resume
 
@@ -118,7 +119,7 @@ def test_openocd_notices_a_word_that_changes_after_it_was_written(tmp_path):
 
 
 def test_the_chainloader_notices_a_byte_spoilt_on_the_line(tmp_path):
-    image = image_of("bcm2835", "p192-portable")
+    image = ours("p192-portable", "bcm2835")
     with serving("bcm2835") as rig, open_bench(tmp_path, **keys_for(rig, retries=0)) as bench:
         send = rig.board.send
         rig.board.send = lambda data: send(data.replace(b"portable", b"portably"))
@@ -127,7 +128,7 @@ def test_the_chainloader_notices_a_byte_spoilt_on_the_line(tmp_path):
 
 
 def test_the_chainloader_works_over_the_boards_own_serial_port(tmp_path):
-    image = image_of("bcm2835", "p192-portable")
+    image = ours("p192-portable", "bcm2835")
     with serving("bcm2835") as rig:
         keys = keys_for(rig, serial=rig.programmer.name, flasher={"tool": "chainloader", "run_pin": "dtr"})
         with open_bench(tmp_path, **keys) as bench:
@@ -140,18 +141,18 @@ def test_avrdude_refuses_another_chip(tmp_path):
         open_bench(tmp_path, **keys_for(rig, board="atxmega128a1", retries=0)) as bench,
         pytest.raises(BenchError, match="expected signature for ATxmega128A1"),
     ):
-        bench.flash(image_of("atxmega128a1", "p192-portable"), Options())
+        bench.flash(ours("p192-portable", "atxmega128a1"), Options())
 
 
 def test_openocd_accepts_the_script_for_an_st_link_and_finds_none(tmp_path):
     with serving("stm32l053") as rig:
         keys = keys_for(rig, flasher={"tool": "openocd", "serial_number": "no-such-probe"}, retries=0)
         with open_bench(tmp_path, **keys) as bench, pytest.raises(BenchError, match="Error: open failed"):
-            bench.flash(image_of("stm32l053", "p192-portable"), Options())
+            bench.flash(ours("p192-portable", "stm32l053"), Options())
 
 
 def test_direct_wiring_does_not_open_a_telosbs_bootloader(tmp_path):
-    image = image_of("msp430f1611", "p192-portable")
+    image = ours("p192-portable", "msp430f1611")
     with serving("msp430f1611", "telosb") as rig:
         with open_bench(tmp_path, **keys_for(rig)) as bench:
             bench.flash(image, Options())

@@ -9,17 +9,15 @@ from curverig_agents.harness import Harness
 from curverig_agents.stimuli import random_stimulus, seeded
 from curverig_common.errors import BenchError
 from curverig_common.options import Options
-from tests.support.rigs import blank_board, image_of, keys_for, open_bench, serving
+from tests.support.firmware import flashed_chip, ours
+from tests.support.rigs import keys_for, open_bench, serving
 
 
 class RealTimePort:
     """A port to a board that keeps real time, as `now` tells it. Its oscillator is 2% slow."""
 
     def __init__(self, image):
-        self.chip, self.hz = blank_board(image.board.name).chip, 0.98 * image.board.clock_hz
-        for segment in image.segments:
-            self.chip.program(*segment)
-        self.chip.reset()
+        self.chip, self.hz = flashed_chip(image), 0.98 * image.board.clock_hz
         self.waited = self.stall = 0.0
 
     def now(self):
@@ -45,7 +43,7 @@ def harness_on(port, image, max_cycles=10**9):
 
 
 def test_the_hosts_clock_resolves_a_counter_that_wraps():
-    image = image_of("atxmega128a1", "p256-portable")
+    image = ours("p256-portable", "atxmega128a1")
     scalar, point, _ = random_stimulus(image.curve, seeded(0))
     answer = harness_on(RealTimePort(image), image).multiply(scalar, point)
     assert answer == simulate(image).harness.multiply(scalar, point)
@@ -53,7 +51,7 @@ def test_the_hosts_clock_resolves_a_counter_that_wraps():
 
 
 def test_a_host_that_stalls_for_one_period_of_the_counter_gives_no_number():
-    image = image_of("atxmega128a1", "x25519-fast")
+    image = ours("x25519-fast", "atxmega128a1")
     port = RealTimePort(image)
     port.stall = 2**26 / image.board.clock_hz
     with pytest.raises(BenchError, match=r"the host stalled for 2\.\d s"):
@@ -61,7 +59,7 @@ def test_a_host_that_stalls_for_one_period_of_the_counter_gives_no_number():
 
 
 def test_silence_ends_in_a_time_out():
-    image = image_of("atxmega128a1", "x25519-fast")
+    image = ours("x25519-fast", "atxmega128a1")
     port = RealTimePort(image)
     port.write = lambda data: None
     with pytest.raises(Silence, match=r"no answer in 2\.\d s"):
@@ -69,13 +67,13 @@ def test_silence_ends_in_a_time_out():
 
 
 def test_firmware_alone_is_not_taken_for_an_emulator():
-    image = image_of("atxmega128a1", "x25519-fast")
+    image = ours("x25519-fast", "atxmega128a1")
     assert isinstance(open_link(RealTimePort(image), image.board.clock_hz), SerialLink)
 
 
 @pytest.mark.parametrize(("keys", "source"), [({}, "measured"), ({"simulated": True}, "simulated")])
 def test_a_board_that_cannot_be_told_from_a_real_one_is_labelled_by_its_key(keys, source, tmp_path):
-    image = image_of("bcm2835", "p192-portable")
+    image = ours("p192-portable", "bcm2835")
     with serving("bcm2835") as rig, open_bench(tmp_path, **keys_for(rig, **keys)) as bench:
         send = rig.board.send
         rig.board.send = lambda data: rig.board.chip.send(data) if data == clock.REQUEST else send(data)

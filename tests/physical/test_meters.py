@@ -6,8 +6,9 @@ from curverig_agents.jobs.local import check
 from curverig_agents.stimuli import random_stimulus, seeded
 from curverig_common.errors import BenchError
 from curverig_common.options import Options
+from tests.support.firmware import ours
 from tests.support.meters import Ina226, Ppk2, Supply
-from tests.support.rigs import image_of, keys_for, open_bench, serving
+from tests.support.rigs import keys_for, open_bench, serving
 
 BOARD, CLOCK_HZ = "atxmega128a1", 32e6
 IDLE, ACTIVE, VOLTS = 0.008, 0.011, 3.0
@@ -15,7 +16,7 @@ IDLE, ACTIVE, VOLTS = 0.008, 0.011, 3.0
 
 @pytest.fixture(scope="module")
 def image():
-    return image_of(BOARD, "x25519-fast")
+    return ours("x25519-fast", BOARD)
 
 
 @pytest.fixture

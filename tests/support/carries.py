@@ -5,12 +5,12 @@ from random import Random
 
 import numpy as np
 
-from curverig_agents import _native
 from curverig_common.boards import board_named
 from curverig_common.image import read_image
 from curverig_common.reference import tower
 from curverig_firmware.build import build_recipe, recipe_named
 from curverig_firmware.curves.formulas import small_constant
+from tests.support.firmware import flashed_chip
 
 GUARD = b"\xc3" * 8
 
@@ -61,10 +61,7 @@ class Routines:
         self._addresses = {
             name: self.image.symbols.address_of(o.symbol) for name, o in self.operations.items()
         }
-        self._chip = _native.Chip(board_name)
-        for address, data in self.image.segments:
-            self._chip.program(address, data)
-        self._chip.reset()
+        self._chip = flashed_chip(self.image)
         self._chip.run(1_000_000, until=self.image.symbols.function_named("curverig_main").start)
 
     def __call__(self, name, a, b=0, over=None):

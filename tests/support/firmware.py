@@ -1,12 +1,16 @@
-"""Small firmware for tests of the jobs, and a quick way to run one job."""
+"""Our builds and small variations on them, and a quick way to run one job."""
 
 import functools
 from dataclasses import replace
 
+import pytest
+
+from curverig_agents import _native
 from curverig_agents.benches.simulated import SimulatedBench
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.run import run_job
 from curverig_common.boards import BOARDS
+from curverig_common.curves import CURVES
 from curverig_common.image import read_image
 from curverig_common.options import Options
 from curverig_firmware.build import build, build_recipe, recipe_named
@@ -16,9 +20,26 @@ BOARD_OF_EACH_ARCHITECTURE = ["stm32l053", "atxmega128d4", "msp430f1611", "bcm28
 FIRST_LINE = 100
 
 
+def in_sweep_unless(quick, *values):
+    return pytest.param(*values, marks=() if quick else pytest.mark.sweep)
+
+
+def curve_of(build_name):
+    return CURVES[build_name.partition("-")[0]]
+
+
 @functools.cache
 def ours(name, board="stm32l053"):
     return read_image(build(board, name))
+
+
+def flashed_chip(image):
+    """At its reset."""
+    chip = _native.Chip(image.board.name)
+    for address, data in image.segments:
+        chip.program(address, data)
+    chip.reset()
+    return chip
 
 
 def wrapped_elf(body, name="x25519-fast", board="stm32l053"):

@@ -1,6 +1,5 @@
 """Emulated rigs in this process, where a test can reach in and break them."""
 
-import functools
 import json
 import threading
 from contextlib import closing, contextmanager
@@ -9,15 +8,9 @@ from curverig_agents.benches.config import read_benches
 from curverig_agents.emulation.board import EmulatedBoard
 from curverig_agents.emulation.rig import Rig
 from curverig_common.boards import board_named
-from curverig_common.image import read_image
 from curverig_firmware.arm11.chainloader import build_chainloader
-from curverig_firmware.build import build
 from tests.support import needs
-
-
-@functools.cache
-def image_of(board, name):
-    return read_image(build(board, name))
+from tests.support.firmware import ours
 
 
 def blank_board(name):
@@ -63,5 +56,5 @@ def keys_for(rig, **keys):
 def open_bench(folder, known=None, **keys):
     path = folder / "benches.toml"
     path.write_text(bench_text(**keys))
-    (bench,) = read_benches(path, known and (lambda board: image_of(board.name, known)))
+    (bench,) = read_benches(path, known and (lambda board: ours(known, board.name)))
     return closing(bench)
