@@ -2,6 +2,7 @@
 
 import pytest
 
+from curverig_agents.benches.physical.harness import CarefulHarness
 from curverig_agents.benches.physical.link import SerialLink, Silence, open_link
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.emulation import clock
@@ -9,7 +10,7 @@ from curverig_agents.harness import Harness
 from curverig_agents.stimuli import random_stimulus, seeded
 from curverig_common.errors import BenchError
 from curverig_common.options import Options
-from tests.support.firmware import flashed_chip, ours
+from tests.support.firmware import flashed_chip, ours, wrapped
 from tests.support.rigs import keys_for, open_bench, serving
 
 
@@ -79,3 +80,14 @@ def test_a_board_that_cannot_be_told_from_a_real_one_is_labelled_by_its_key(keys
         rig.board.send = lambda data: rig.board.chip.send(data) if data == clock.REQUEST else send(data)
         target = bench.flash(image, Options())
     assert (target.source, bench.source, target.exact_cycles) == (source, source, False)
+
+
+def test_a_count_that_is_a_whole_number_of_wraps_is_not_taken_for_a_restart():
+    """An Uno's finest counter has eight bits, and three cycles a turn reach each of its values."""
+    body = r"""uint8_t turns = scalar[0];
+        __asm__ volatile("1: dec %0\n brne 1b" : "+r"(turns));
+        return 0;"""
+    image = wrapped(body, board="atmega328p")
+    harness = CarefulHarness(simulate(image).harness.link, image, 10**6)
+    cycles = [harness.multiply(bytes([turns % 256] * 32), bytes(32)).cycles for turns in range(1, 257)]
+    assert cycles == list(range(cycles[0], cycles[0] + 3 * 256, 3))

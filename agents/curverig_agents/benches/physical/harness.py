@@ -5,6 +5,8 @@ from curverig_common.errors import BenchError
 
 # Timing, stack depth and the table of operations: replies that nothing else would show to be wrong.
 _ASKED_TWICE = "tdo"
+# In the timing reply. The count over the call itself will not do: a short counter may wrap to just zero.
+_EMPTY_CALL_COUNT = slice(16, 20)
 
 
 class CarefulHarness(Harness):
@@ -14,6 +16,6 @@ class CarefulHarness(Harness):
         if command in _ASKED_TWICE and reply != super()._ask(command, data, subcommand):
             raise BenchError(f"the board gave two different answers to {command!r}")
         # Both are zero only until the first call.
-        if (command == "t" and not any(reply[12:16])) or (command == "d" and not any(reply)):
+        if (command == "t" and not any(reply[_EMPTY_CALL_COUNT])) or (command == "d" and not any(reply)):
             raise BenchError("the board restarted after the call, and has forgotten its counts")
         return reply
