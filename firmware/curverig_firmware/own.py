@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,7 +21,11 @@ from curverig_firmware.export import harness_files
 from curverig_firmware.recipe import ROOT, Target
 from curverig_firmware.sources import LINK_SCRIPT, Tree, add_harness, write_files
 
-COMPILERS = ("clang", "avr-gcc", "arm-none-eabi-gcc")
+_DEBIAN_PACKAGES = {
+    "avr-gcc": "gcc-avr avr-libc",
+    "arm-none-eabi-gcc": "gcc-arm-none-eabi libnewlib-arm-none-eabi",
+}
+COMPILERS = ("clang", *_DEBIAN_PACKAGES)
 
 _COMPILED = (".c", ".S", ".s")
 _PREBUILT = (".o", ".a")
@@ -111,8 +116,7 @@ def _link_with_gcc(code: OwnCode, target: Target, folder: Path) -> Built:
     if code.compiler not in target.gcc[:1]:
         choices = " or ".join(["clang", *target.gcc[:1]])
         raise InputError(f"{code.compiler} does not compile for {code.board.name}: use {choices}")
-    if not shutil.which(code.compiler):
-        raise InputError(f"{code.compiler} is not installed, or not on PATH")
+    _require_installed(target.gcc)
     paths, warnings = _compile(code, target.gcc, folder, toolchain.run)
 
     files = harness_files(code.board, code.curve, code.name, code.x_only)
@@ -123,6 +127,16 @@ def _link_with_gcc(code: OwnCode, target: Target, folder: Path) -> Built:
     flags = ["-nostartfiles", "-Wl,--gc-sections", "-T", LINK_SCRIPT, "-o", "out.elf"]
     warnings += toolchain.run([*target.gcc, *flags, *map(str, objects)], folder)
     return Built((folder / "out.elf").read_bytes(), warnings)
+
+
+def _require_installed(gcc: Sequence[str]) -> None:
+    remedy = f"install it, as with apt install {_DEBIAN_PACKAGES[gcc[0]]}"
+    if not shutil.which(gcc[0]):
+        raise InputError(f"{gcc[0]} is not installed, or not on the PATH: {remedy}")
+    # Debian packs the library apart. For a file that it does not find, GCC prints the bare name.
+    found = subprocess.run([*gcc, "-print-file-name=libc.a"], capture_output=True, check=False)
+    if found.stdout.strip() == b"libc.a":
+        raise InputError(f"{gcc[0]} has no C library: {remedy}")
 
 
 def _compile(

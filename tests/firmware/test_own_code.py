@@ -133,6 +133,17 @@ def test_mistakes_name_the_cause(tmp_path, text, options, cause):
         own(tmp_path, text, **options)
 
 
+def test_a_missing_compiler_or_c_library_names_its_packages(tmp_path, monkeypatch):
+    code = OwnCode(BOARDS["atmega128"], CURVES["x25519"], "mine", [EXAMPLE], compiler="avr-gcc")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(InputError, match=r"^avr-gcc is not installed.*apt install gcc-avr avr-libc$"):
+        build_own(code)
+    (tmp_path / "avr-gcc").write_text("#!/bin/sh\necho libc.a\n")
+    (tmp_path / "avr-gcc").chmod(0o700)
+    with pytest.raises(InputError, match=r"^avr-gcc has no C library.*apt install gcc-avr avr-libc$"):
+        build_own(code)
+
+
 def test_users_files_are_not_overwritten(tmp_path):
     (tmp_path / "board.c").write_text("mine")
     for arguments in (["export", "-o", "."], ["build", "--source", "board.c", "-o", "board.c"]):

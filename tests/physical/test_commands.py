@@ -15,6 +15,7 @@ from curverig_agents.benches.config import read_benches
 from curverig_agents.benches.physical.link import open_link
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.drivers import serial_ports
+from curverig_agents.drivers.extras import library
 from curverig_agents.drivers.flashers.base import hex_file, memory_of
 from curverig_agents.harness import Harness
 from curverig_agents.stimuli import random_stimulus, seeded
@@ -157,6 +158,31 @@ def test_a_missing_library_is_one_line_with_its_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "chipwhisperer", None)
     with open_bench(tmp_path, **UNO | {"scope": {"model": "chipwhisperer"}}) as bench:
         assert bench.problem() == "chipwhisperer is not installed: run pip install 'curverig[chipwhisperer]'"
+
+
+def test_a_missing_library_costs_the_board_no_power_cycle(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "smbus2", None)
+    keys = {"meter": {"model": "ina226", "shunt_ohms": 1}, "power_cycle": ["touch", str(tmp_path / "cycled")]}
+    with (
+        open_bench(tmp_path, **UNO | keys) as bench,
+        pytest.raises(BenchError, match="smbus2 is not installed"),
+    ):
+        bench.flash(ours("x25519-fast", "atmega328p"), Options())
+    assert not (tmp_path / "cycled").exists()
+
+
+def test_a_library_that_lacks_another_is_not_called_absent(tmp_path, monkeypatch):
+    (tmp_path / "smbus2.py").write_text("import its_dependency")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "smbus2", raising=False)
+    with pytest.raises(BenchError, match=r"smbus2 cannot be imported \(No module named 'its_dependency'\)"):
+        library("smbus2")
+
+
+def test_a_missing_tool_is_one_line_with_its_package(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with open_bench(tmp_path, **UNO) as bench:
+        assert re.fullmatch("avrdude is not installed.*apt install avrdude", bench.problem())
 
 
 def test_no_drivers_library_is_imported_before_it_is_used():

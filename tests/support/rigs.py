@@ -5,6 +5,7 @@ import threading
 from contextlib import closing, contextmanager
 
 from curverig_agents.benches.config import read_benches
+from curverig_agents.drivers.tools import FLASHING_TOOLS
 from curverig_agents.emulation.board import EmulatedBoard
 from curverig_agents.emulation.rig import Rig
 from curverig_common.boards import board_named
@@ -26,7 +27,7 @@ def serving(board, programmer=None):
             rig.serve_once()
 
     with Rig(blank_board(board), programmer) as rig:
-        if rig.flasher["tool"] in ("avrdude", "mspdebug", "openocd"):
+        if rig.flasher["tool"] in FLASHING_TOOLS:
             needs.tool(rig.flasher["tool"])
         thread = threading.Thread(target=serve, daemon=True)
         thread.start()

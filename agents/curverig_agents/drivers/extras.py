@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-from curverig_common.errors import BenchError
+from curverig_agents.drivers.tools import NotInstalled
 
 LIBRARIES = {
     "chipwhisperer": ("chipwhisperer", "chipwhisperer"),
@@ -16,12 +16,16 @@ LIBRARIES = {
 
 
 def library(module: str) -> Any:
-    distribution, extra = LIBRARIES[module.partition(".")[0]]
+    package = module.partition(".")[0]
+    distribution, extra = LIBRARIES[package]
     try:
         return importlib.import_module(module)
-    except ImportError:
-        raise BenchError(f"{distribution} is not installed: run pip install 'curverig[{extra}]'") from None
+    except ImportError as error:
+        is_absent = isinstance(error, ModuleNotFoundError) and str(error.name).partition(".")[0] == package
+        fault = "is not installed" if is_absent else f"cannot be imported ({error})"
+        raise NotInstalled(f"{distribution} {fault}: run pip install 'curverig[{extra}]'") from None
     except OSError as error:
-        raise BenchError(
-            f"{distribution} cannot load a system library, such as libusb-1.0: {error}"
+        raise NotInstalled(
+            f"{distribution} cannot load a system library ({error}): "
+            "install it, as with apt install libusb-1.0-0"
         ) from None

@@ -10,14 +10,22 @@ from pathlib import Path
 
 from curverig_common.errors import BenchError
 
+FLASHING_TOOLS = ("avrdude", "mspdebug", "openocd")
+"""Each is in the Debian package of its name."""
+
 _QUOTED_LINES = 12
 _QUOTED_CHARACTERS = 1500
+
+
+class NotInstalled(BenchError):
+    """A program or a library is missing, so trying again is of no use."""
 
 
 def find_tool(name: str) -> str:
     if found := shutil.which(name):
         return found
-    raise BenchError(f"{name} is not installed, or not on the PATH: install the package that has it")
+    remedy = f": install it, as with apt install {name}" if name in FLASHING_TOOLS else ""
+    raise NotInstalled(f"{name} is not installed, or not on the PATH{remedy}")
 
 
 def run_tool(command: Sequence[str], seconds: float) -> str:

@@ -11,7 +11,7 @@ from curverig_agents.benches.base import Bench
 from curverig_agents.benches.physical.bench import PhysicalBench
 from curverig_agents.drivers.extras import LIBRARIES, library
 from curverig_agents.drivers.serial_ports import BY_USB_NUMBER, attached_ports, require_access
-from curverig_agents.drivers.tools import find_tool
+from curverig_agents.drivers.tools import FLASHING_TOOLS, find_tool
 from curverig_common.errors import BenchError, CurverigError
 
 
@@ -30,7 +30,7 @@ def examine(subject: str, check: Callable[[], object]) -> Finding:
 
 
 def examine_machine() -> Iterator[Finding]:
-    for tool in ("avrdude", "mspdebug", "openocd"):
+    for tool in FLASHING_TOOLS:
         yield examine(tool, partial(find_tool, tool))
     for module, (distribution, _) in LIBRARIES.items():
         yield examine(distribution, partial(_version, module, distribution))

@@ -12,6 +12,7 @@ from curverig_agents.benches.physical.equipment import Equipment
 from curverig_agents.benches.physical.harness import CarefulHarness
 from curverig_agents.benches.physical.link import EmulatorLink, Silence, open_link
 from curverig_agents.drivers.chipwhisperer import BadCapture, ChipWhisperer
+from curverig_agents.drivers.tools import NotInstalled
 from curverig_agents.harness import Answer, Harness
 from curverig_agents.stimuli import Stimulus, expected_result
 from curverig_common.errors import BenchError, FirmwareError
@@ -58,6 +59,8 @@ class Session:
                 elif failures or bad_captures:
                     self._recover()
                 return work()
+            except NotInstalled:
+                raise
             except (BenchError, FirmwareError) as error:
                 bad_captures += isinstance(error, BadCapture)
                 failures += not isinstance(error, BadCapture)
