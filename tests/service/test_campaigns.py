@@ -10,7 +10,7 @@ from zarr.storage import LocalStore
 
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.jobs.context import JobContext
-from curverig_agents.jobs.tvla import campaign
+from curverig_agents.jobs.tvla import campaign, saving
 from curverig_agents.jobs.tvla.reanalysis import reanalyse
 from curverig_common.errors import InputError
 from curverig_common.files import LocalFiles
@@ -74,7 +74,7 @@ def test_more_traces_take_only_the_new_ones(window_samples, windows):
 
 
 def test_more_traces_start_afresh_where_the_sums_were_too_many_to_keep(monkeypatch):
-    monkeypatch.setattr(campaign, "_CHECKPOINTED_WINDOW_SAMPLES", 2000)
+    monkeypatch.setattr(saving, "_MOST_SAVED_SAMPLES", 2000)
     first = Context()
     run(first, 32)
     second = Context(first.saved[-1])

@@ -1,0 +1,82 @@
+"""When a campaign saves itself, and what it takes up again."""
+
+import time
+
+from curverig_agents.benches.base import Scope, Target
+from curverig_agents.jobs.context import JobContext
+from curverig_agents.jobs.tvla import checkpoint
+from curverig_agents.jobs.tvla.checkpoint import State, WindowSums
+from curverig_agents.leakage.sums import Sums
+from curverig_common.options import Options
+
+# Keeps a checkpoint within a few hundred megabytes.
+_MOST_SAVED_SAMPLES = 5_000_000
+
+
+class Saver:
+    def __init__(self, target: Target, scope: Scope, options: Options, context: JobContext) -> None:
+        self._options, self._context = options, context
+        self.window_samples = scope.window_samples
+        if context.checkpoint_seconds is not None:
+            self.window_samples = min(self.window_samples, _MOST_SAVED_SAMPLES)
+        self.set_aside: checkpoint.Windows = {}
+        """The sums of the windows that are not open, where those are kept."""
+        settings = options.model_dump_json(exclude={"jobs", "public", "traces", "alpha"})
+        self._name = f"{target.image.sha256} {target.source} {self.window_samples} {settings}"
+        self._has_checkpoint = False
+        self._saved_at = time.monotonic()
+
+    def resume(self, first_sample: int, call_cycles: int) -> State:
+        """Where the checkpoint left off; or back at its first window, for more traces; or afresh."""
+        traces, log = self._options.traces, self._context.log
+        asked = (traces, self._options.alpha)
+        if stored := self._context.load_checkpoint():
+            state, windows = checkpoint.load(stored, self._name) or (None, {})
+            if state and state.asked == asked:
+                log(f"resuming at trace {state.traces_done:,}, sample {state.window_start:,}")
+                return self._take_up(state, windows)
+            if state and (first := windows.get(first_sample)) and first.traces <= traces:
+                log(f"adding to the {first.traces:,} traces so far")
+                state.asked, state.traces = asked, traces
+                state.window_start, state.findings = first_sample, None
+                return self._take_up(state, windows)
+            why = "does not hold every window's sums" if state else "is damaged or another campaign's"
+            log(f"the checkpoint {why}: starting afresh")
+        return State(
+            campaign=self._name,
+            asked=asked,
+            traces=traces,
+            window_start=first_sample,
+            shortest=call_cycles,
+            longest=call_cycles,
+        )
+
+    def open_window(self, window: range) -> Sums:
+        """With the traces that it has had already."""
+        sums = Sums(len(window))
+        if window.start in self.set_aside:
+            sums.add_packed(self.set_aside.pop(window.start).packed)
+        return sums
+
+    def save_when_due(self, state: State, window: range, sums: Sums) -> None:
+        interval = self._context.checkpoint_seconds
+        if interval is not None and time.monotonic() - self._saved_at >= interval:
+            windows = {**self.set_aside, window.start: WindowSums(len(window), sums.packed())}
+            self._context.save_checkpoint(checkpoint.save(state, windows))
+            self._saved_at, self._has_checkpoint = time.monotonic(), True
+
+    def close_window(self, window: range, sums: Sums, all_samples: range) -> None:
+        """Where every window's sums fit one checkpoint, traces can be added without taking these again."""
+        may_save_later = self._context.checkpoint_seconds is not None and window.stop < all_samples.stop
+        if (self._has_checkpoint or may_save_later) and len(all_samples) <= _MOST_SAVED_SAMPLES:
+            self.set_aside[window.start] = WindowSums(len(window), sums.packed())
+
+    def finish(self, state: State) -> None:
+        """A campaign too short to have saved itself is cheaper to repeat than to store."""
+        if self._has_checkpoint and self.set_aside:
+            self._context.save_checkpoint(checkpoint.save(state, self.set_aside))
+
+    def _take_up(self, state: State, windows: checkpoint.Windows) -> State:
+        self.set_aside, self._has_checkpoint = windows, bool(windows)
+        self._saved_at = time.monotonic()
+        return state
