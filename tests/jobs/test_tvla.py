@@ -1,3 +1,4 @@
+import dataclasses
 import subprocess
 import sys
 from random import Random
@@ -11,6 +12,7 @@ from curverig_agents.benches.base import Trace
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.benches.simulated.scope import SimulatedScope
 from curverig_agents.jobs.context import JobContext
+from curverig_agents.jobs.tvla.campaign import run_tvla
 from curverig_agents.jobs.tvla.trace_set import TraceSet
 from curverig_agents.leakage.sums import FIXED, RANDOM, RANDOM_A, RANDOM_B, Sums
 from curverig_agents.leakage.thresholds import threshold
@@ -164,6 +166,59 @@ def test_it_says_beforehand_how_long_it_will_take():
     heard = []
     job("tvla", ours("x25519-fast"), Listening(), traces=8, window=EARLY)
     assert (heard[0].done, heard[-1].done) == (0, 1) and heard[0].seconds_left > 0
+
+
+def without_a_view_inside(spoil=lambda capture, traces: None, context=None, window=(0, 500), **changes):
+    """A campaign as on a physical bench, by default before the scalar is loaded."""
+    options = Options(traces=128, window=window)
+    target = dataclasses.replace(simulate(ours("p256-fast")), inspector=None, **changes)
+    accumulate = target.scope.accumulate
+
+    def spoilt(traces, *more):
+        capture = accumulate(traces, *more)
+        spoil(capture, traces)
+        return capture
+
+    target.scope.accumulate, target.scope.estimate_seconds = spoilt, lambda *_: 1
+    return run_tvla(target, options, context or JobContext())
+
+
+def test_a_bench_that_cannot_place_the_marks_says_so():
+    lines, context = [], JobContext()
+    context.log = lines.append
+    [marked] = job("tvla", ours("p256-fast"), traces=8, window=EARLY).stretches
+    result = without_a_view_inside(context=context, window=(0, marked.end))
+    assert (result.verdict, result.stretches) == ("leak", [])
+    assert "cannot place the firmware's marks" in lines[1]
+
+
+@pytest.mark.parametrize(("retaken", "verdict"), [(3, "not-detected"), (4, "inconclusive")])
+def test_over_a_tenth_retaken_is_inconclusive(retaken, verdict):
+    def spoil(capture, traces):
+        capture.retaken = retaken * len(traces) // 32
+
+    assert without_a_view_inside(spoil).verdict == verdict
+
+
+@pytest.mark.parametrize(("slope", "verdict"), [(0, "not-detected"), (0.05, "inconclusive")])
+def test_a_drifting_level_is_inconclusive(slope, verdict):
+    def spoil(capture, traces):
+        capture.levels = [slope * trace.number + Random(trace.number).gauss(0, 1) for trace in traces]
+
+    assert without_a_view_inside(spoil).verdict == verdict
+
+
+@pytest.mark.parametrize(("delay", "verdict"), [(0, "not-detected"), (100, "leak")])
+def test_noisy_cycle_counts_leak_only_if_the_classes_differ(delay, verdict):
+    def spoil(capture, traces):
+        capture.answers = [
+            answer._replace(
+                cycles=answer.cycles + Random(trace.number).randrange(100) + delay * (trace.group in FIXED)
+            )
+            for trace, answer in zip(traces, capture.answers, strict=True)
+        ]
+
+    assert without_a_view_inside(spoil, exact_cycles=False).verdict == verdict
 
 
 def peak_bytes(tmp_path, board, name, traces):

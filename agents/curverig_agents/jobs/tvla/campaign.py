@@ -97,6 +97,11 @@ class _Campaign:
             f"{amount} over cycles {cycles.start:,} to {cycles.stop:,}, "
             f"in {len(windows):,} window{'s' * (len(windows) > 1)}: about {duration(seconds)}"
         )
+        if self._target.image.stretch_marks and not self._target.inspector:
+            self._context.log(
+                "this bench cannot place the firmware's marks, so loading the scalar and writing the result "
+                "count as leaks unless the window leaves them out"
+            )
         self._context.progress(Progress(done=0, seconds_left=seconds))
 
     def _looks(self) -> list[int]:
