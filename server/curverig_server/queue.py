@@ -23,7 +23,7 @@ from curverig_server.settings import Settings
 
 log = logging.getLogger(__name__)
 
-# An idle worker asks every second, so a job that has waited this long has found none.
+# An idle worker asks twice a second, so a job that has waited this long has found none.
 _PATIENCE = timedelta(seconds=2)
 
 

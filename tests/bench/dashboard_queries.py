@@ -38,10 +38,10 @@ def measure(builds=100_000) -> dict[str, float]:
                 *map(query_of, document["panels"]),
                 *(each["query"] for each in document["templating"]["list"]),
             ]
-            figures[f"{title} dashboard, slowest query, ms"] = _slowest(dashboard.run, queries)
-        figures["alerts, slowest query, ms"] = _slowest(grafana.execute, map(query_of, RULES.values()))
+            figures[f"{title.lower()}_query_max_ms"] = _slowest(dashboard.run, queries)
+        figures["alert_query_max_ms"] = _slowest(grafana.execute, map(query_of, RULES.values()))
         pages = (*_PAGES, f"/builds/{builds}", f"/compare?baseline={builds - 1}&build={builds}")
-        figures["slowest page, ms"] = _slowest(lambda path: server.http.get(path).raise_for_status(), pages)
+        figures["page_max_ms"] = _slowest(lambda path: server.http.get(path).raise_for_status(), pages)
         return figures
 
 

@@ -1,6 +1,6 @@
 """The service under load: many agents draining a queue, and reads with many builds stored.
 
-The agents are the real loop, over HTTP, with a job that returns at once.
+The agents are the real loop, over HTTP, with a job that returns at once. All jobs are of one firmware.
 """
 
 import random
@@ -10,6 +10,7 @@ import threading
 import time
 import timeit
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -68,10 +69,10 @@ def _read(client, builds):
         return 1000 * float(np.percentile(seconds, 95))
 
     return {
-        "builds stored": builds,
-        "list, p95 ms": p95_ms(a_list),
-        "report, p95 ms": p95_ms(a_report),
-        "health check, p95 ms": p95_ms(lambda: client.request("GET", f"{client.url}/healthz")),
+        "stored_builds": builds,
+        "list_p95_ms": p95_ms(a_list),
+        "report_p95_ms": p95_ms(a_report),
+        "health_p95_ms": p95_ms(lambda: client.request("GET", f"{client.url}/healthz")),
     }
 
 
@@ -85,26 +86,34 @@ def _drain(server, urls, folder, agents, jobs):
             runs[options.seed] += 1
         return sample_result(name, cycles=options.seed)
 
-    began = time.monotonic()
-    with ExitStack() as stack:
-        running = []
-        for number in range(agents):
-            client = stack.enter_context(Client(urls[number % len(urls)], server.token("agent")))
-            settings, bench = (
-                AgentSettings(f"agent{number}", run=run),
-                SimulatedBench(board_named("stm32l053")),
-            )
-            running.append(
-                stack.enter_context(RunningAgent(settings, client, [bench], folder / settings.name))
-            )
-        while any(
+    def serve(number, token):
+        settings, bench = AgentSettings(f"agent{number}", run=run), SimulatedBench(board_named("stm32l053"))
+        with (
+            Client(urls[number % len(urls)], token) as client,
+            RunningAgent(settings, client, [bench], folder / settings.name) as agent,
+        ):
+            while not over.wait(1):
+                agent.check()
+
+    def is_busy():
+        return any(
             server.sql(f"SELECT 1 FROM jobs WHERE state = '{state}' LIMIT 1")
             for state in ("queued", "running")
-        ):
-            for agent in running:
-                agent.check()
-            time.sleep(0.5)
-        seconds = time.monotonic() - began
+        )
+
+    tokens, over = [server.token("agent") for _ in range(agents)], threading.Event()
+    began = time.monotonic()
+    # Together: one by one, each start and stop would wait behind all the others' requests.
+    with ThreadPoolExecutor(agents) as pool:
+        serving = [pool.submit(serve, number, token) for number, token in enumerate(tokens)]
+        try:
+            while is_busy() and not any(agent.done() for agent in serving):
+                time.sleep(0.5)
+            seconds = time.monotonic() - began
+        finally:
+            over.set()
+    for agent in serving:
+        agent.result()
     # Each job's result is its own seed, so one that was delivered to another job counts as lost.
     ((right, took_part),) = server.sql(
         """SELECT count(*), count(DISTINCT bench_id) FROM jobs JOIN builds ON builds.id = build_id
@@ -112,9 +121,9 @@ def _drain(server, urls, folder, agents, jobs):
         first=first,
     )
     return {
-        "agents": took_part,
-        "jobs": jobs,
-        "jobs lost": jobs - right,
-        "jobs run twice": sum(count > 1 for count in runs.values()),
-        "jobs a second": jobs / seconds,
+        "queue_agents": took_part,
+        "queue_jobs": jobs,
+        "jobs_lost": jobs - right,
+        "jobs_run_twice": sum(count > 1 for count in runs.values()),
+        "jobs_per_s": jobs / seconds,
     }

@@ -14,7 +14,7 @@ from curverig_common.client import Refused
 from curverig_common.errors import BenchError, FirmwareError, InputError
 from curverig_common.report import FINISHED, Progress
 from tests.support.sample_results import sample_result
-from tests.support.service import eventually
+from tests.support.service import eventually, firmware
 
 
 def agent(server, folder, run, token=None):
@@ -66,6 +66,20 @@ def test_the_agent_goes_on_after_every_kind_of_failure(server, tmp_path):
     )
     assert absurd.error.startswith("the server did not take the result")
     assert (good.state, good.log) == ("done", ["flashed p256-portable"])
+
+
+def test_firmware_is_fetched_only_when_it_changes(server, tmp_path):
+    names, flashed = ["p256-portable", "x25519-fast", "p256-portable"], []
+
+    def run(name, bench, image, options, context):
+        flashed.append(image.name)
+        return sample_result(name)
+
+    builds = [server.client.submit(firmware(name), {"jobs": "bench,ct"}).id for name in names]
+    with agent(server, tmp_path, run):
+        finished(server, builds[-1])
+    assert flashed == [name for name in names for _ in ("bench", "ct")]
+    assert '_count{operation="get_leased_firmware",status="200"} 3.0' in server.http.get("/metrics").text
 
 
 def test_a_result_outlasts_the_server_and_a_restart_of_the_agent(server, tmp_path):

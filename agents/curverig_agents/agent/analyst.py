@@ -20,6 +20,8 @@ from curverig_common.client import Client, Refused, ServerUnreachable
 log = logging.getLogger(__name__)
 
 _MOST_SECONDS = 3600
+# Uploads are rare, and a busy agent asks too: at the workers' pace, asking would be most of a server's load.
+_SLOWER_THAN_WORKERS = 10
 LEASE_FILE, OUTCOME_FILE = "lease.json", "outcome.json"
 
 
@@ -30,18 +32,19 @@ def file_path(lease: CaptureLease, part: Part) -> Path:
 
 class Analyst:
     def __init__(self, client: Client, stop: threading.Event, poll_seconds: float) -> None:
-        self._client, self._stop, self._poll_seconds = client, stop, poll_seconds
+        self._client, self._stop, self._pause = client, stop, _SLOWER_THAN_WORKERS * poll_seconds
 
     def serve(self) -> None:
-        while not self._stop.wait(self._poll_seconds):
+        while not self._stop.wait(self._pause):
             try:
-                if answer := persistently(
-                    lambda: self._client.request("POST", "/capture-leases").json(), self._stop
-                ):
-                    self._attempt(CaptureLease.model_validate(answer))
+                while not self._stop.is_set() and (lease := persistently(self._lease, self._stop)):
+                    self._attempt(lease)
             except (Refused, OSError, ValueError) as error:  # The lease runs out, and another follows.
                 log.warning("a capture must wait", extra={"cause": str(error)})
-                self._stop.wait(10 * self._poll_seconds)
+
+    def _lease(self) -> CaptureLease | None:
+        answer = self._client.request("POST", "/capture-leases").json()
+        return CaptureLease.model_validate(answer) if answer else None
 
     def _attempt(self, lease: CaptureLease) -> None:
         url = f"/capture-leases/{lease.id}"

@@ -32,6 +32,8 @@ from curverig_common.results import JobResult
 
 log = logging.getLogger(__name__)
 
+_RELEASE = version("curverig")
+
 
 @dataclass(frozen=True)
 class AgentSettings:
@@ -54,6 +56,7 @@ class Worker:
         self._benches = {bench.name: bench for bench in benches}
         self._id: UUID | None = None
         self._offers: list[BenchOffer] = []
+        self._image: Image | None = None
 
     def serve(self) -> None:
         """Until told to stop. Raises Refused if the server will not have this agent."""
@@ -96,8 +99,11 @@ class Worker:
 
     def _run(self, lease: Lease, attempt: Attempt) -> Outcome:
         try:
-            image = read_image(attempt.firmware())
-            result = self._settings.run(lease.job, self._benches[lease.bench], image, lease.options, attempt)
+            # A build's jobs mostly come in a row.
+            if self._image is None or self._image.sha256 != lease.firmware_sha256:
+                self._image = read_image(attempt.firmware())
+            bench = self._benches[lease.bench]
+            result = self._settings.run(lease.job, bench, self._image, lease.options, attempt)
         except (Stopped, LeaseLost):
             return Outcome(state="released")
         except BenchError as error:
@@ -119,5 +125,5 @@ def _offer(bench: Bench) -> BenchOffer:
         source=bench.source,
         tags=sorted(bench.tags),
         jobs=sorted(bench.jobs),
-        simulator=version("curverig") if isinstance(bench, SimulatedBench) else None,
+        simulator=_RELEASE if isinstance(bench, SimulatedBench) else None,
     )
