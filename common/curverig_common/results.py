@@ -52,7 +52,7 @@ class BenchResult(Record):
     """The median over random inputs."""
     cycles_min: int
     cycles_max: int
-    cycles_kind: Literal["exact", "pipeline estimate"] = "exact"
+    cycles_kind: Literal["exact", "pipeline estimate", "noisy count"] = "exact"
     instructions: int | None = None
     flash_bytes: int
     stack_bytes: int

@@ -34,7 +34,7 @@ _PANELS = [
         SELECT concat_ws(' ', nullif(left(commit, 12), ''), '#' || build, board) AS commit,
                CASE WHEN source = 'measured' THEN cycles END AS measured,
                CASE WHEN source = 'simulated' AND cycles_kind = 'exact' THEN cycles END AS simulated,
-               CASE WHEN cycles_kind <> 'exact' THEN cycles END AS "pipeline estimate"
+               CASE WHEN cycles_kind = 'pipeline estimate' THEN cycles END AS "pipeline estimate"
         FROM reporting.results WHERE job = 'bench' AND name = ${{firmware:sqlstring}} AND {CHOSEN}
         ORDER BY build DESC LIMIT 20
         """,
