@@ -56,6 +56,8 @@ class BenchResult(Record):
     instructions: int | None = None
     flash_bytes: int
     stack_bytes: int
+    static_bytes: int | None = None
+    """The whole image's static data, the harness's buffers included."""
     energy_uj: float
     energy_source: Literal["measured", "simulated", "estimated"]
     energy_basis: str

@@ -51,6 +51,7 @@ def _print_bench(bench: BenchResult) -> None:
         ("cycles", f"{cycles}; {bench.cycles / bench.clock_hz * 1000:,.1f} ms at {conditions}"),
         ("instructions", f"{bench.instructions:,}" if bench.instructions else ""),
         ("memory", f"{bench.flash_bytes:,} B flash, {bench.stack_bytes:,} B stack"),
+        ("static RAM", f"{bench.static_bytes:,} B, with the harness's" if bench.static_bytes else ""),
         ("energy", f"{energy} ({bench.energy_basis})"),
         ("field cycles", ", ".join(f"{name} {count:,}" for name, count in bench.field_cycles.items())),
         (
