@@ -107,6 +107,7 @@ def leakage_table(claims: Sequence[LeakageClaim]) -> ClaimTable:
     legend = [
         "The builds are ours, by each paper's method, and not its authors' code.",
         "Key bits is the share that one trace gives away at the default noise; 50% is chance.",
+        "That is one attack's score. A low one is no evidence of safety: a better attack may read more.",
         "No paper claims to pass TVLA, and code without blinding does not.",
     ]
     headings = (

@@ -84,7 +84,7 @@ def _print_spa(spa: SpaResult) -> None:
         rows += [("one trace gives", score), ("scored on", spa.labels or "")]
     if spa.bits_recovered_combined is not None:
         rows.append(("pairs of samples", f"{spa.bits_recovered_combined:.1%}"))
-    _section("spa", spa.source, *(("regular", _GOOD) if spa.regular else ("irregular", _BAD)), rows)
+    _section("spa", spa.source, *(("regular", _UNSURE) if spa.regular else ("irregular", _BAD)), rows)
 
 
 def print_tvla(tvla: TvlaResult) -> None:

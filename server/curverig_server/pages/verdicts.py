@@ -68,7 +68,7 @@ def _one_trace(spa: SpaResult) -> Verdict:
     if (combined := spa.bits_recovered_combined or 0) > 0.5 + (high - low):
         detail = "Single samples give no more than guessing, which gets 50%, but pairs of samples do."
         return Verdict("bad", f"{_bits_read(combined)} from pairs", detail)
-    return Verdict("good", "No better than guessing", f"This attack read {spa.bits_recovered:.1%}. {shape}")
+    return Verdict("unsure", "No better than guessing", f"This attack read {spa.bits_recovered:.1%}. {shape}")
 
 
 def _many_traces(tvla: TvlaResult) -> Verdict:
