@@ -1,3 +1,5 @@
+import dataclasses
+
 import pytest
 
 from curverig_agents.benches.base import Energy
@@ -30,6 +32,23 @@ def test_the_stack_watermark_sees_a_deeper_frame():
         for size in (200, 600)
     )
     assert deep - shallow == 400
+
+
+def test_static_ram_is_reported_apart_from_the_stack():
+    small, large = (
+        job("bench", wrapped(f"static volatile uint8_t kept[{size}]; kept[sink] = 1; return real();"))
+        for size in (200, 600)
+    )
+    assert (large.static_bytes - small.static_bytes, large.stack_bytes - small.stack_bytes) == (400, 0)
+
+
+@pytest.mark.parametrize(
+    ("changes", "kind"),
+    [({}, "pipeline estimate"), ({"source": "measured", "exact_cycles": False}, "noisy count")],
+)
+def test_no_count_of_a_raspberry_pi_is_called_exact(changes, kind):
+    target = dataclasses.replace(simulate(ours("x25519-fast", "bcm2835")), **changes)
+    assert run_bench(target, Options(), JobContext()).cycles_kind == kind
 
 
 @pytest.mark.parametrize("board", BOARD_OF_EACH_ARCHITECTURE)

@@ -17,6 +17,7 @@ def test_one_trace_of_a_masked_swap_ladder_gives_its_key(board):
     assert result.regular and 250 <= result.steps <= 255
     assert result.bits_interval[0] > 0.95 and result.labels.startswith("XORs of neighbouring bits")
     assert result.bits_recovered_combined > 0.95
+    assert "one trace gives away 95% of the key or more" in result.reason
 
 
 @pytest.mark.parametrize(
@@ -29,6 +30,11 @@ def test_a_hardened_ladder_gives_its_bits_only_to_pairs_of_samples(board, name):
     assert result.bits_recovered < 0.6
     # That pairs do read them shows that the labels are the bits that the ladder processes.
     assert result.bits_recovered_combined > 0.8
+
+
+def test_a_low_score_is_called_no_evidence_of_safety():
+    result = job("spa", ours("ted256-paper", "bcm2835"))
+    assert result.regular and result.bits_recovered < 0.95 and "no evidence of safety" in result.reason
 
 
 @pytest.mark.sweep

@@ -46,9 +46,9 @@ def run_bench(target: Target, options: Options, context: JobContext) -> BenchRes
         cycles=median,
         cycles_min=min(cycles),
         cycles_max=max(cycles),
-        cycles_kind="pipeline estimate" if board.has_cache and target.source == "simulated" else "exact",
         flash_bytes=image.flash_bytes,
         stack_bytes=stack_bytes,
+        static_bytes=image.stack_limit - board.ram_start,
         energy_uj=board.active_ma * board.volts * median / board.clock_hz * 1000,
         energy_source="estimated",
         energy_basis=f"{board.active_ma:g} mA; {board.active_ma_source}",
@@ -56,6 +56,10 @@ def run_bench(target: Target, options: Options, context: JobContext) -> BenchRes
         volts=board.volts,
         field_cycles=_time_field_operations(target, rng),
     )
+    if board.has_cache and target.source == "simulated":
+        result.cycles_kind = "pipeline estimate"
+    elif not target.exact_cycles:
+        result.cycles_kind = "noisy count"
     if target.meter:
         energy = target.meter.measure(lambda: checked_call(target, typical))
         result.energy_uj, result.energy_above_idle_uj, result.energy_spread_uj, result.energy_basis = energy

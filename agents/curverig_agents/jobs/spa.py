@@ -29,6 +29,7 @@ _SAMPLES_IN_ALL = 1.5e9
 _SAMPLES_IN_MEMORY = 2**28
 _KEPT_SAMPLES_PER_STEP = 2**16
 _DRAWN_SAMPLES = 512
+_NEARLY_ALL = 0.95
 
 
 def run_spa(target: Target, options: Options, context: JobContext) -> SpaResult:
@@ -71,6 +72,8 @@ def run_spa(target: Target, options: Options, context: JobContext) -> SpaResult:
         step_shape=_mean_shape(samples, starts),
     )
     _score(examples, processed.bits or bits, result)
+    if result.regular:
+        result.reason += f"; {_caution(result)}"
     return result
 
 
@@ -143,6 +146,14 @@ def _score(examples: Sequence[key_bits.Example], bits: int, result: SpaResult) -
     )
     if ladders := [layout for layout in choices if layout.width == 1]:
         result.bits_recovered_combined = key_bits.score_pairs(training, testing, ladders).share
+
+
+def _caution(result: SpaResult) -> str:
+    """Some summaries give only the verdict and its reason, and "regular" alone would read as safe."""
+    best = max(result.bits_recovered or 0, result.bits_recovered_combined or 0)
+    if best >= _NEARLY_ALL:
+        return f"even so, one trace gives away {_NEARLY_ALL:.0%} of the key or more"
+    return "that is no evidence of safety, for a better attack may read more of the key"
 
 
 class _ProcessedScalars:
