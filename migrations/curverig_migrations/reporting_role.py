@@ -8,6 +8,7 @@ import psycopg
 from psycopg.sql import SQL
 from sqlalchemy import Engine
 
+from curverig_common.errors import CurverigError
 from curverig_migrations.upgrade import taking_turns
 
 ROLE = "curverig_reporting"
@@ -22,10 +23,6 @@ _SET_UP = f"""
     CREATE OR REPLACE VIEW reporting.settings AS
         SELECT {{public_url}}::text AS public_url, {{lease_seconds}}::float8 AS lease_seconds
 """
-
-
-class MayNotManageRoles(Exception):
-    """The database's user lacks CREATEROLE."""
 
 
 def admit_reporting_role(engine: Engine, password: str, public_url: str | None, lease_seconds: float) -> None:
@@ -45,4 +42,5 @@ def admit_reporting_role(engine: Engine, password: str, public_url: str | None, 
                 SQL(_SET_UP).format(password=hashed, public_url=url.rstrip("/"), lease_seconds=lease_seconds)
             )
         except psycopg.errors.InsufficientPrivilege as error:
-            raise MayNotManageRoles(error.diag.message_primary) from None
+            cause = error.diag.message_primary
+            raise CurverigError(f"the database's user needs CREATEROLE to set up {ROLE}: {cause}") from None

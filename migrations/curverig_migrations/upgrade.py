@@ -8,13 +8,12 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import Connection, Engine, text
+from sqlalchemy.exc import DBAPIError
+
+from curverig_common.errors import CurverigError
 
 
-class UnknownRevision(Exception):
-    """A later release has upgraded the database."""
-
-
-def configuration(connection: Connection) -> Config:
+def _configuration(connection: Connection) -> Config:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     return config
@@ -32,6 +31,12 @@ def upgrade(engine: Engine) -> None:
     """All or nothing."""
     with taking_turns(engine) as connection:
         try:
-            command.upgrade(configuration(connection), "head")
+            command.upgrade(_configuration(connection), "head")
         except CommandError as error:
-            raise UnknownRevision(str(error)) from None
+            cause = "a later release of curverig has upgraded this database, or it is another program's"
+            raise CurverigError(f"{cause}: {error}") from None
+        except DBAPIError as error:
+            cause = str(error.orig).splitlines()[0]
+            raise CurverigError(
+                f"cannot set up the database: {cause}. curverig needs one to itself, which its user owns"
+            ) from None

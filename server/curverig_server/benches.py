@@ -11,7 +11,7 @@ from curverig_common.boards import board_named
 from curverig_common.errors import InputError
 from curverig_common.messages import Registration
 from curverig_common.resources import BenchStatus
-from curverig_server.builds import hold_lock
+from curverig_server.database import hold_lock
 from curverig_server.errors import Conflict
 from curverig_server.models import Bench, Job, Token, Worker
 from curverig_server.settings import Settings

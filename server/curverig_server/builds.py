@@ -14,7 +14,7 @@ from curverig_common.options import Options, parse_options
 from curverig_common.report import FINISHED, State
 from curverig_common.submission import BENCH_KINDS, Submission
 from curverig_server.clock import parse_moment
-from curverig_server.database import storable
+from curverig_server.database import hold_lock, storable
 from curverig_server.errors import Conflict, NotFound, QueueFull, TooLarge
 from curverig_server.models import Build, Job
 from curverig_server.service import Service
@@ -124,11 +124,6 @@ def keeps_firmware(db: Session, build: Build) -> bool:
     hold_lock(db, build.sha256)
     db.refresh(build, ["has_firmware"])
     return build.has_firmware
-
-
-def hold_lock(db: Session, name: str) -> None:
-    """Until the transaction ends, others who ask for the same name wait."""
-    db.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
 
 
 def _overall(states: set[State]) -> State:

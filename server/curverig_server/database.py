@@ -1,10 +1,11 @@
-"""Connections to PostgreSQL."""
+"""Connections to PostgreSQL, its named locks, and the text that it can hold."""
 
 import json
 import re
 
-from sqlalchemy import Engine, create_engine, make_url
-from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy import URL, Engine, create_engine, func, make_url, select
+from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.orm import Session
 
 from curverig_common.errors import CurverigError, InputError
 
@@ -14,30 +15,44 @@ _ESCAPED_NUL = re.compile(r"(?<!\\)((?:\\\\)*)\\u0000")
 def connect(url: str) -> Engine:
     """An engine for a postgresql:// address, once it has answered."""
     try:
-        address = make_url(url)
+        engine = _engine(make_url(url))
     except (ArgumentError, ValueError):
-        address = None
-    if address is None or address.get_backend_name() not in ("postgresql", "postgres"):
-        raise InputError("the database's address must look like postgresql://USER:PASSWORD@HOST/NAME")
-    engine = create_engine(
+        raise InputError(
+            "the database's address must look like postgresql://USER:PASSWORD@HOST/NAME"
+        ) from None
+    try:
+        with engine.connect() as connection:
+            encoding = connection.exec_driver_sql("SHOW server_encoding").scalar_one()
+    except DBAPIError as error:
+        raise CurverigError(f"cannot reach the database: {str(error.orig).splitlines()[0]}") from None
+    if encoding != "UTF8":
+        engine.dispose()
+        raise InputError(f"the database's encoding is {encoding}: create it with ENCODING 'UTF8'")
+    return engine
+
+
+def hold_lock(db: Session, name: str) -> None:
+    """Until the transaction ends, others who ask for the same name wait."""
+    db.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
+
+
+def storable(text: str) -> str:
+    """PostgreSQL holds no NUL, and a crashed board's output may."""
+    return text.encode(errors="replace").decode().replace("\0", "\ufffd")
+
+
+def _engine(address: URL) -> Engine:
+    if address.get_backend_name() not in ("postgresql", "postgres"):
+        raise ValueError(address.drivername)
+    return create_engine(
         address.set(drivername="postgresql+psycopg"),
         pool_size=15,
         max_overflow=0,
         pool_pre_ping=True,
         json_serializer=_to_json,
         # A prepared statement's generic plan cannot use the queue's partial indexes.
-        connect_args={"connect_timeout": 10, "prepare_threshold": None},
+        connect_args={"connect_timeout": 10, "prepare_threshold": None, "client_encoding": "UTF8"},
     )
-    try:
-        engine.connect().close()
-    except OperationalError as error:
-        raise CurverigError(f"cannot reach the database: {str(error.orig).splitlines()[0]}") from None
-    return engine
-
-
-def storable(text: str) -> str:
-    """PostgreSQL holds no NUL, and a crashed board's output may."""
-    return text.encode(errors="replace").decode().replace("\0", "\ufffd")
 
 
 def _to_json(value: object) -> str:

@@ -13,6 +13,7 @@ class Service:
     def __init__(self, settings: Settings, engine: Engine) -> None:
         self.settings = settings
         self.storage = Storage(settings)
+        self.storage.check_writable()
         self._sessions = sessionmaker(engine, expire_on_commit=False)
 
     def transaction(self) -> AbstractContextManager[Session]:

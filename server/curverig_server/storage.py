@@ -37,9 +37,12 @@ class Storage:
         if settings.storage.startswith("s3://"):
             self._store = _bucket(settings)
         else:
-            self.spool = Path(settings.storage).absolute()
-            self.spool.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.spool = _folder(settings.storage)
             self._store = LocalStore(self.spool, automatic_cleanup=True)
+
+    def check_writable(self) -> None:
+        if self.spool and not os.access(self.spool, os.W_OK | os.X_OK):
+            raise InputError(f"the storage folder {self.spool} is not writable")
 
     def put(self, key: str, content: bytes | IO[bytes]) -> None:
         with storage_errors():
@@ -82,6 +85,17 @@ def storage_errors() -> Iterator[None]:
         if any(os.strerror(number) in str(error) for number in _FULL):
             raise StorageFull("the server's storage is full") from None
         raise Unavailable(f"the server's storage failed: {str(error).splitlines()[0]}") from None
+
+
+def _folder(storage: str) -> Path:
+    if "://" in storage:
+        raise InputError("CURVERIG_STORAGE: it must be a folder, or s3://BUCKET/PREFIX")
+    folder = Path(storage).absolute()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the storage folder {folder}: {error.strerror}") from None
+    return folder
 
 
 def _bucket(settings: Settings) -> S3Store:

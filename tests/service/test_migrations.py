@@ -1,8 +1,6 @@
-import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from curverig_common.errors import CurverigError
 from curverig_migrations.upgrade import upgrade
 from curverig_server.database import connect
 from curverig_server.models import Base
@@ -21,15 +19,3 @@ def test_the_revisions_give_the_models(cluster):
             assert compare_metadata(context, Base.metadata) == []
             # Alembic overlooks the conditions of partial indexes.
             assert sorted(one.exec_driver_sql(INDEXES)) == sorted(other.exec_driver_sql(INDEXES))
-
-
-def test_a_database_of_a_later_release_is_refused(server, start_server):
-    server.sql("UPDATE alembic_version SET version_num = '9999'")
-    with pytest.raises(CurverigError, match="a later release"):
-        start_server()
-
-
-@pytest.mark.parametrize("url", ["", "mysql://127.0.0.1/x", "no address", "postgresql://127.0.0.1:port/x"])
-def test_a_wrong_address_is_explained(url):
-    with pytest.raises(CurverigError, match="must look like postgresql://"):
-        connect(url)

@@ -1,5 +1,6 @@
 import os
 import signal
+import socket
 import stat
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import psycopg
 import pytest
 
 from curverig_common.errors import CurverigError
+from curverig_server.postgres import programs
 from curverig_server.postgres.cluster import PrivateCluster
 from tests.support.service import eventually
 
@@ -71,5 +73,40 @@ def test_a_cluster_that_outlived_its_command_is_taken_back(tmp_path):
 def test_data_of_a_version_that_is_not_installed_is_left_alone(tmp_path):
     (tmp_path / "postgres").mkdir()
     (tmp_path / "postgres/PG_VERSION").write_text("99\n")
+    (tmp_path / "postgres.password").write_text("secret")
     with pytest.raises(CurverigError, match="made by PostgreSQL 99"), PrivateCluster(tmp_path):
         pass
+
+
+@pytest.mark.parametrize("name", ["postgres/notes.txt", "postgres/PG_VERSION", "PG_VERSION"])
+def test_another_programs_folder_is_left_alone(tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("9.6\n")
+    before = sorted(tmp_path.rglob("*"))
+    with pytest.raises(CurverigError, match="is not a data folder of curverig"), PrivateCluster(tmp_path):
+        pass
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_what_keeps_it_from_starting_is_named(tmp_path):
+    def refusal(port=0):
+        with pytest.raises(CurverigError) as raised, PrivateCluster(tmp_path, port):
+            pass
+        return str(raised.value)
+
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert refusal(port) == f"the database cannot listen on port {port}: Address already in use"
+    (tmp_path / "postgres.password").write_text("another")
+    assert "does not take the password in" in refusal()
+    assert not (tmp_path / "postgres/postmaster.pid").exists()
+    (tmp_path / "postgres/PG_VERSION").unlink()
+    assert "is damaged" in refusal()
+
+
+def test_missing_programs_say_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setattr(programs, "_folders", lambda *_: [tmp_path])
+    with pytest.raises(CurverigError, match="install the package postgresql,"), PrivateCluster(tmp_path):
+        pass
+    with pytest.raises(CurverigError, match=r"pg_dump 15 or later .* install the package postgresql-client"):
+        programs.find_client("pg_dump", 15)

@@ -37,10 +37,10 @@ def eventually(condition, seconds=60):
 
 
 @contextmanager
-def empty_database(cluster):
+def empty_database(cluster, options=""):
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(cluster.url, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
+        admin.execute(f"CREATE DATABASE {name} {options}")
         yield f"{cluster.url.rpartition('/')[0]}/{name}"
         admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 

@@ -7,10 +7,9 @@ from pathlib import Path
 import click
 from sqlalchemy import Engine
 
-from curverig_common.errors import CurverigError
 from curverig_common.files import FolderInUse
-from curverig_migrations.reporting_role import ROLE, MayNotManageRoles, admit_reporting_role
-from curverig_migrations.upgrade import UnknownRevision, upgrade
+from curverig_migrations.reporting_role import admit_reporting_role
+from curverig_migrations.upgrade import upgrade
 from curverig_server.database import connect
 from curverig_server.postgres.cluster import PrivateCluster
 from curverig_server.service import Service
@@ -51,14 +50,9 @@ def open_service(settings: Settings) -> Iterator[Service]:
     """With the database upgraded to this release."""
     engine = connect(settings.database_url)
     try:
-        try:
-            upgrade(engine)
-            if password := settings.reporting_password:
-                admit_reporting_role(engine, password, settings.public_url, settings.lease_seconds)
-        except MayNotManageRoles as error:
-            raise CurverigError(f"the database's user needs CREATEROLE to set up {ROLE}: {error}") from None
-        except UnknownRevision as error:
-            raise CurverigError(f"a later release of curverig has upgraded this database: {error}") from None
+        upgrade(engine)
+        if password := settings.reporting_password:
+            admit_reporting_role(engine, password, settings.public_url, settings.lease_seconds)
         yield Service(settings, engine)
     finally:
         engine.dispose()

@@ -15,7 +15,7 @@ from typing import Any, Self
 
 import psycopg
 
-from curverig_common.errors import CurverigError
+from curverig_common.errors import CurverigError, InputError
 from curverig_common.files import exclusive_use, write_private
 from curverig_server.postgres.programs import find_programs
 
@@ -32,6 +32,7 @@ class PrivateCluster:
         self._folder = folder.absolute()
         self._data = self._folder / "postgres"
         self._log = self._folder / "postgres.log"
+        self._password_file = self._folder / "postgres.password"
         self._port = port
 
     @property
@@ -40,17 +41,17 @@ class PrivateCluster:
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
+            self._refuse_foreign_folder()
             cleanup.enter_context(exclusive_use(self._folder))
-            version = self._data / "PG_VERSION"
-            self.programs = find_programs(int(version.read_text()) if version.exists() else None, cleanup)
-            password = self._folder / "postgres.password"
-            if not version.exists():
-                write_private(password, secrets.token_urlsafe(32).encode())
-            self._password = password.read_text().strip()
-            if not version.exists():
+            is_new = not self._data.exists()
+            self.programs = find_programs(None if is_new else self._major_version(), cleanup)
+            if is_new:
+                write_private(self._password_file, secrets.token_urlsafe(32).encode())
+            self._password = self._password_file.read_text().strip()
+            if is_new:
                 self._create()
             self._stop_orphan()
-            self._port = self._port or _free_port()
+            self._port = _free_port(self._port)
             self._launch()
             cleanup.callback(self._stop)
             self._await_ready()
@@ -72,6 +73,22 @@ class PrivateCluster:
     def _url(self, port: int, database: str) -> str:
         return f"postgresql://{_USER}:{self._password}@127.0.0.1:{port}/{database}"
 
+    def _refuse_foreign_folder(self) -> None:
+        if self._password_file.exists():
+            return
+        for name in ("postgres", "PG_VERSION"):
+            if (self._folder / name).exists():
+                raise InputError(
+                    f"{self._folder} is not a data folder of curverig: "
+                    f"it holds {name}, but no {self._password_file.name}"
+                )
+
+    def _major_version(self) -> int:
+        try:
+            return int((self._data / "PG_VERSION").read_text())
+        except (FileNotFoundError, ValueError):
+            raise CurverigError(f"{self._data} is damaged: restore a backup into a new data folder") from None
+
     def _create(self) -> None:
         """Under another name until it is whole, so that an interrupted first start does no harm."""
         draft = self._folder / "postgres.new"
@@ -79,17 +96,8 @@ class PrivateCluster:
         (draft / "data").mkdir(mode=0o700, parents=True)
         write_private(draft / "password", self._password.encode())
         with self._handed_over(draft) as (path, options):
-            flags = [
-                "-U",
-                _USER,
-                "-A",
-                "scram-sha-256",
-                "-E",
-                "UTF8",
-                "--locale=C",
-                f"--pwfile={path}/password",
-            ]
-            command = [str(self.programs.folder / "initdb"), "-D", f"{path}/data", *flags]
+            flags = ["--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", f"--pwfile={path}/password"]
+            command = [str(self.programs.folder / "initdb"), "-D", f"{path}/data", "-U", _USER, *flags]
             done = subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
         if done.returncode:
             raise CurverigError(f"PostgreSQL could not create its data: {' '.join(done.stderr.split())}")
@@ -119,16 +127,7 @@ class PrivateCluster:
     def _launch(self) -> None:
         with self._handed_over(self._data) as (path, options), self._log.open("ab") as output:
             # No Unix socket, whose path could be no longer than 107 bytes.
-            flags = [
-                "-h",
-                "127.0.0.1",
-                "-p",
-                str(self._port),
-                "-c",
-                "unix_socket_directories=",
-                "-c",
-                "jit=off",
-            ]
+            flags = ["-h", "127.0.0.1", "-p", str(self._port), "--unix-socket-directories=", "--jit=off"]
             self._process = subprocess.Popen(
                 [self.programs.folder / "postgres", "-D", path, *flags],
                 stdout=output,
@@ -139,17 +138,19 @@ class PrivateCluster:
 
     def _await_ready(self) -> None:
         deadline = time.monotonic() + _START_SECONDS
-        while not self._answers(self._port):
+        while refusal := self._refusal(self._port):
+            if "password authentication failed" in refusal:
+                raise CurverigError(f"PostgreSQL does not take the password in {self._password_file}")
             if self._process.poll() is not None or time.monotonic() > deadline:
                 raise CurverigError(f"PostgreSQL did not start: {self._last_words()} (see {self._log})")
             time.sleep(0.05)
 
-    def _answers(self, port: int) -> bool:
+    def _refusal(self, port: int) -> str | None:
         try:
             psycopg.connect(self._url(port, "postgres"), connect_timeout=5).close()
-        except psycopg.OperationalError:
-            return False
-        return True
+        except psycopg.OperationalError as error:
+            return str(error)
+        return None
 
     def _stop(self) -> None:
         self._process.send_signal(signal.SIGINT)  # PostgreSQL's fast, clean shutdown.
@@ -163,7 +164,7 @@ class PrivateCluster:
         """A cluster outlives a command that was killed. Its taking our password shows that it is ours."""
         pid_file = self._data / "postmaster.pid"
         lines = pid_file.read_text().splitlines() if pid_file.exists() else []
-        if len(lines) < 4 or not self._answers(int(lines[3])):
+        if len(lines) < 4 or self._refusal(int(lines[3])):
             return
         # A copy of a running cluster's folder has its password and its pid file too.
         working_in = Path(f"/proc/{lines[0]}/cwd")
@@ -179,7 +180,11 @@ class PrivateCluster:
         return "; ".join(line.partition("] ")[2] or line for line in lines)
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port: int = probe.getsockname()[1]
-        return port
+def _free_port(wanted: int) -> int:
+    try:
+        with socket.create_server(("127.0.0.1", wanted)) as probe:
+            port: int = probe.getsockname()[1]
+            return port
+    except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        raise CurverigError(f"the database cannot listen on port {wanted}: {cause}") from None
