@@ -60,6 +60,20 @@ class CaptureReport(Record):
     tvla: TvlaResult | None = None
 
 
+class CaptureSummary(Record):
+    """A capture's headline figures, once it has a result."""
+
+    id: int
+    state: State
+    files: dict[Part, str]
+    created_at: datetime
+    error: str | None = None
+    source: Source | None = None
+    verdict: str | None = None
+    traces: int | None = None
+    max_t: float | None = None
+
+
 class CaptureLease(Record):
     id: UUID
     capture: int
