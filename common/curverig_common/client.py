@@ -144,8 +144,8 @@ class ServedFiles:
 
 
 def is_loopback(url: httpx.URL) -> bool:
-    """A proxy named in the environment could not reach such an address."""
-    return url.host in ("127.0.0.1", "localhost", "::1")
+    """A proxy named in the environment could not reach such an address. `up` may give either of the last two."""
+    return url.host in ("127.0.0.1", "localhost", "::1", "0.0.0.0", "::")
 
 
 def _form_value(value: object) -> str:
