@@ -56,7 +56,7 @@ class FolderInUse(CurverigError):
 def exclusive_use(folder: Path) -> Iterator[None]:
     """Creates the folder if need be, and keeps other curverig processes out of it."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with (folder / "lock").open("w") as lock:
+    with (folder / "lock").open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

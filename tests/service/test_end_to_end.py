@@ -89,6 +89,13 @@ def test_failures_reach_the_user_in_one_line(lab, tmp_path):
         assert re.match(f"curverig: .*{cause}", run.stderr.splitlines()[-1])
 
 
+def test_up_overwrites_no_token_of_anothers(tmp_path):
+    (tmp_path / "token").write_text("mine")
+    run = curverig("up", "--data", tmp_path, "--port", 0)
+    assert (run.returncode, "is not a data folder of curverig" in run.stderr) == (2, True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
 def test_tokens_schedules_and_benches_from_the_command_line(lab, tmp_path):
     ci = lab | {"token": curverig("tokens", "create", "ci", "--scope", "submit", **lab).stdout.strip()}
     build = json.loads(

@@ -11,6 +11,7 @@ from curverig_agents.agent.worker import AgentSettings
 from curverig_agents.benches.simulated.spread import simulated_bench
 from curverig_common.boards import BOARDS
 from curverig_common.client import Client
+from curverig_common.errors import InputError
 from curverig_common.files import write_private
 from curverig_common.resources import Scope
 from curverig_server import tokens
@@ -40,6 +41,8 @@ def local_lab(
     open_pages: bool | None = None,
     scheduler: str | None = None,
 ) -> Iterator[LocalLab]:
+    if (data / "token").exists() and not (data / "postgres.password").exists():
+        raise InputError(f"{data} is not a data folder of curverig, and its file token would be overwritten")
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port))
         cluster = stack.enter_context(PrivateCluster(data, database_port))
