@@ -4,17 +4,20 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
 
 from curverig_server import login
 from curverig_server.access import LoginNeeded
 from curverig_server.api import builds, captures, health, lab, leases, schedules, tables, traces
-from curverig_server.api.bodies import BodyLimit
-from curverig_server.api.errors import answer_errors, documented
+from curverig_server.api.body_limit import BodyLimit
+from curverig_server.api.errors import FORESEEN, documented, error_response, explain
 from curverig_server.housekeeping import housekeeping
 from curverig_server.metrics import Metrics, RequestRecorder
 from curverig_server.pages import routes as pages
+from curverig_server.pages.rendering import render
 from curverig_server.service import Service
+
+_FOR_PROGRAMS = ("/api/", "/healthz", "/metrics", "/openapi.json")
 
 
 def create_app(service: Service) -> FastAPI:
@@ -34,7 +37,8 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.metrics = service, Metrics(service)
-    answer_errors(app)
+    for kind in (*FORESEEN, Exception):
+        app.add_exception_handler(kind, _refuse)
     app.add_exception_handler(LoginNeeded, login.redirect_to_login)
     app.add_middleware(BodyLimit, settings=service.settings)
     app.add_middleware(RequestRecorder, metrics=app.state.metrics)
@@ -44,3 +48,13 @@ def create_app(service: Service) -> FastAPI:
     app.include_router(login.router)
     app.include_router(pages.router)
     return app
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    status, cause = explain(error)
+    if request.url.path.startswith(_FOR_PROGRAMS):
+        refusal: Response = error_response(status, cause)
+    else:
+        refusal = render("refused.html", status, cause=cause, missing=status == 404)
+    refusal.headers.update(getattr(error, "headers", None) or {})
+    return refusal

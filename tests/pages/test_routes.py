@@ -18,6 +18,8 @@ def test_wrong_addresses_get_a_page_with_the_cause(server):
         ("/compare?build=5&baseline=6", 404, "There is no build 6"),
         ("/history?project=%00", 422, "Project: "),
         ("/?before=0", 422, "Before: "),
+        ("/biulds", 404, "There is nothing at this address"),
+        ("/logout", 405, "Method Not Allowed"),
         ("/static/absent.js", 404, "There is no file absent.js"),
     ]:
         answer = server.http.get(path)

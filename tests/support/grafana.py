@@ -43,11 +43,9 @@ def _quoted(value):
 class OpenDashboard:
     """With each variable as Grafana first sets it, unless it is `chosen`."""
 
-    def __init__(self, connection, title, since=None, **chosen):
+    def __init__(self, connection, title, **chosen):
         self._connection, self.document, self.values = connection, DASHBOARDS[title], {}
-        self._span = timedelta(
-            seconds=_seconds((since or self.document["time"]["from"]).removeprefix("now-"))
-        )
+        self._span = timedelta(seconds=_seconds(self.document["time"]["from"].removeprefix("now-")))
         for variable in self.document["templating"]["list"]:
             answer = self.run(variable["query"])
             assert [column.name for column in answer.description][1:] in ([], ["__value"])

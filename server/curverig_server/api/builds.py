@@ -2,9 +2,8 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Path, Query, Request, Response
+from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
@@ -12,23 +11,22 @@ from curverig_common.comparison import Comparison, compare
 from curverig_common.errors import InputError
 from curverig_common.options import Options
 from curverig_common.report import Report
-from curverig_common.resources import MAX_ID, BuildSummary, MoreTraces, Page
+from curverig_common.resources import BuildSummary, MoreTraces, Page
 from curverig_common.submission import Line, Submission, parse_fields
 from curverig_server import builds, reports
 from curverig_server.access import TheService, may_read, may_submit
 from curverig_server.api.bodies import form_schema, gives_bytes, stored
 from curverig_server.api.errors import documented
+from curverig_server.api.parameters import PAGE_SIZE, Id, PageSize
 from curverig_server.errors import NotFound
 from curverig_server.spreadsheet import builds_as_csv
 from curverig_server.storage import firmware_key
 
 router = APIRouter(tags=["builds"])
 
-Id = Annotated[int, Path(ge=1, le=MAX_ID)]
-
 
 class BuildQuery(reports.BuildFilter):
-    limit: int = Field(default=50, ge=1, le=500)
+    limit: PageSize = PAGE_SIZE
 
 
 @router.post(

@@ -13,8 +13,8 @@ from curverig_common.errors import InputError
 from curverig_server import captures
 from curverig_server.access import Agent, TheService, may_read, may_submit
 from curverig_server.api.bodies import form_schema, gives_bytes, stored
-from curverig_server.api.builds import Id
 from curverig_server.api.errors import documented
+from curverig_server.api.parameters import Id
 
 router = APIRouter(tags=["captures"])
 

@@ -1,9 +1,7 @@
-"""Every failure leaves in one shape: {"error": {"code": ..., "message": ...}}."""
+"""Every failure leaves the API in one shape: {"error": {"code": ..., "message": ...}}."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from psycopg.errors import DiskFull
@@ -31,41 +29,49 @@ _STATUSES = {
     507: ("storage-full", "The disk is full"),
 }
 
+# Starlette logs a traceback for whatever has no handler but that of Exception.
+FORESEEN = (
+    ServiceError,
+    InputError,
+    RequestValidationError,
+    HTTPException,
+    ClientDisconnect,
+    sql.DataError,
+    sql.OperationalError,
+    sql.TimeoutError,
+)
+
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": ErrorBody, "description": _STATUSES[status][1]} for status in statuses}
 
 
-def error_response(status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+def error_response(status: int, message: str) -> JSONResponse:
     body = ErrorBody(error=Problem(code=_STATUSES.get(status, _STATUSES[400])[0], message=storable(message)))
-    challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
-    return JSONResponse(body.model_dump(), status, {**challenge, **(headers or {})})
+    return JSONResponse(body.model_dump(), status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
 
 
-async def _answer(request: Request, error: Exception) -> JSONResponse:
+def explain(error: Exception) -> tuple[int, str]:
+    """Its status, and its cause in words for the caller."""
     match error:
         case ServiceError():
-            return error_response(error.status, str(error))
+            return error.status, str(error)
         case InputError():
-            return error_response(422, str(error))
+            return 422, str(error)
         case RequestValidationError():
             first = error.errors()[0]
             field = ".".join(map(str, first["loc"][1:] or first["loc"]))
-            return error_response(422, f"{field}: {first['msg'].removeprefix('Value error, ')}")
+            return 422, f"{field}: {first['msg'].removeprefix('Value error, ')}"
+        case HTTPException(status_code=404):
+            return 404, "there is nothing at this address"
         case HTTPException():
-            return error_response(error.status_code, error.detail, error.headers)
+            return error.status_code, error.detail
         case ClientDisconnect():
-            return error_response(400, "the request was cut short")
+            return 400, "the request was cut short"
         case sql.DataError():
-            return error_response(422, f"a value cannot be stored: {str(error.orig).splitlines()[0]}")
+            return 422, f"a value cannot be stored: {str(error.orig).splitlines()[0]}"
         case sql.OperationalError(orig=DiskFull()):
-            return error_response(507, "the database's disk is full")
+            return 507, "the database's disk is full"
         case sql.OperationalError() | sql.TimeoutError():
-            return error_response(503, "the server cannot reach its database")
-    return error_response(500, "a fault in the server, which its log describes")
-
-
-def answer_errors(app: FastAPI) -> None:
-    ours = (ServiceError, InputError, RequestValidationError, HTTPException, ClientDisconnect)
-    for kind in (*ours, sql.DataError, sql.OperationalError, sql.TimeoutError, Exception):
-        app.add_exception_handler(kind, _answer)
+            return 503, "the server cannot reach its database"
+    return 500, "a fault in the server, which its log describes"

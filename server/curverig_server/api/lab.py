@@ -6,8 +6,8 @@ from sqlalchemy import select
 from curverig_common.resources import BenchStatus, NewToken, TokenInfo, TokenRequest
 from curverig_server import tokens
 from curverig_server.access import TheService, may_administer, may_read
-from curverig_server.api.builds import Id
 from curverig_server.api.errors import documented
+from curverig_server.api.parameters import Id
 from curverig_server.benches import bench_statuses
 from curverig_server.models import Token
 

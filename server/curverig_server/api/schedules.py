@@ -6,8 +6,8 @@ from sqlalchemy import select
 from curverig_common.resources import ScheduleInfo, ScheduleRequest
 from curverig_server import schedules
 from curverig_server.access import TheService, may_read, may_submit
-from curverig_server.api.builds import Id
 from curverig_server.api.errors import documented
+from curverig_server.api.parameters import Id
 from curverig_server.errors import NotFound
 from curverig_server.models import Schedule
 

@@ -3,26 +3,26 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse
 
 from curverig_common.claims import PAPERS
 from curverig_common.comparison import compare
 from curverig_common.options import Options, validated
-from curverig_common.resources import MAX_ID, BuildSummary
+from curverig_common.resources import BuildSummary
 from curverig_server import captures, tables
 from curverig_server.access import TheService, Viewer, may_view
-from curverig_server.api.builds import Id
+from curverig_server.api.parameters import PAGE_SIZE, Id, OptionalId
 from curverig_server.benches import bench_statuses
 from curverig_server.errors import NotFound
 from curverig_server.pages import assets, queries
-from curverig_server.pages.rendering import PageRoute, render
+from curverig_server.pages.rendering import render
 from curverig_server.pages.templating import media_type, report_as_file
 from curverig_server.reports import BuildFilter, list_builds, report_of
 
-router = APIRouter(include_in_schema=False, route_class=PageRoute)
+router = APIRouter(include_in_schema=False)
 
-_LISTED, _CHARTED = 50, 200
+_CHARTED = 200
 
 
 def _filter(request: Request) -> BuildFilter:
@@ -33,13 +33,12 @@ def _filter(request: Request) -> BuildFilter:
 
 
 Wanted = Annotated[BuildFilter, Depends(_filter)]
-ChosenBuild = Annotated[int | None, Query(ge=1, le=MAX_ID)]
 
 
 @router.get("/")
 def builds_page(viewer: Viewer, wanted: Wanted, service: TheService) -> HTMLResponse:
     with service.transaction() as db:
-        page, projects = list_builds(db, wanted, _LISTED), queries.projects(db)
+        page, projects = list_builds(db, wanted, PAGE_SIZE), queries.projects(db)
     return render("builds.html", viewer=viewer, page=page, wanted=wanted, projects=projects)
 
 
@@ -67,7 +66,7 @@ def capture_page(viewer: Viewer, capture: Id, service: TheService) -> HTMLRespon
 
 @router.get("/compare")
 def comparison_page(
-    viewer: Viewer, service: TheService, baseline: ChosenBuild = None, build: ChosenBuild = None
+    viewer: Viewer, service: TheService, baseline: OptionalId = None, build: OptionalId = None
 ) -> HTMLResponse:
     with service.transaction() as db:
         before, after = (
