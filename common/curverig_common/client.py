@@ -144,7 +144,7 @@ class ServedFiles:
 
 
 def is_loopback(url: httpx.URL) -> bool:
-    """A proxy named in the environment could not reach such an address. `up` may give either of the last two."""
+    """A proxy named in the environment could not reach such an address. All zeros mean this machine too."""
     return url.host in ("127.0.0.1", "localhost", "::1", "0.0.0.0", "::")
 
 
