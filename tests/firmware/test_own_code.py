@@ -74,6 +74,38 @@ def test_data_stack_arguments_marks_and_lines(tmp_path, board, compiler):
     assert [answer] == target.inspector.multiply_all([stimulus])
 
 
+@pytest.mark.parametrize(
+    ("board", "register", "end"),
+    [
+        ("stm32l053", "r0", "bx lr"),
+        ("bcm2835", "r0", "bx lr"),
+        ("atxmega128d4", "r24", "ret"),
+        ("msp430f1611", "r12", "ret"),
+    ],
+)
+def test_marks_in_assembly(tmp_path, board, register, end):
+    (tmp_path / "mine.S").write_text(f"""#include <curverig.h>
+        .text
+        .global curverig_scalarmult
+        .type curverig_scalarmult, %function
+        curverig_scalarmult:
+        nop
+        curverig_begin input
+        nop
+        curverig_public {register}
+        nop
+        curverig_end input
+        {end}
+        """)
+    image = read_image(build_own(OwnCode(BOARDS[board], CURVES["p256"], "mine", [tmp_path / "mine.S"])).elf)
+    nop = 4 if board == "bcm2835" else 2
+    assert image.public_marks == [(image.entry + 2 * nop, register)]
+    assert image.stretch_marks == [
+        (image.entry + nop, "input", True),
+        (image.entry + 3 * nop, "input", False),
+    ]
+
+
 def test_the_example_from_an_awkward_folder(tmp_path):
     (tmp_path / "my code").mkdir()
     shutil.copy(EXAMPLE, tmp_path / "my code/ladder.h")
