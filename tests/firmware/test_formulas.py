@@ -1,11 +1,14 @@
 """The curve formulas where they could go wrong, at each window width."""
 
+from dataclasses import replace
+
 import pytest
 
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.stimuli import Stimulus
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
+from curverig_common.errors import InputError
 from curverig_common.image import read_image
 from curverig_common.reference import scalarmult, special_points
 from curverig_common.vectors import known_answers
@@ -45,6 +48,21 @@ def test_edwards_points_outside_the_group(window):
     curve = CURVES["ted256"]
     points = [curve.base, *(vector.point for vector in known_answers(curve) if vector.may_refuse)]
     assert_right(portable("ted256", window), [1, 2, 32, 33, curve.order - 2, curve.order - 1], points)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("p256", {"a": 0}, "for a = -3"),
+        ("p256", {"cofactor": 4}, "of prime order"),
+        ("ted256", {"a": 5}, "for a = -1 or 1"),
+        ("mont256", {"a": 7}, "a whole number"),
+    ],
+)
+def test_a_curve_that_the_formulas_do_not_suit_is_not_built(name, change, cause):
+    curve = replace(CURVES[name], **change)
+    with pytest.raises(InputError, match=cause):
+        build_recipe(BOARD, formula_recipe(curve, "portable", portable_field(BOARD, curve)))
 
 
 def test_the_blinded_ladder_passes_through_infinity():

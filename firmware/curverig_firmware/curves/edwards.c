@@ -8,6 +8,8 @@
 #include "element.h"
 #include "scalar.h"
 
+_Static_assert(CURVE_A == -1 || CURVE_A == 1, "the Edwards formulas are for a = -1 or 1");
+
 /* Booth's digits run from -2^(w-1) to 2^(w-1), and need one bit more than the scalar has. */
 #define TABLE_SIZE ((1 << (CURVE_WINDOW - 1)) + 1)
 #define DIGITS (SCALAR_BITS / CURVE_WINDOW + 1)

@@ -4,6 +4,9 @@
 #include "curverig.h"
 #include "element.h"
 
+_Static_assert(CURVE_A == -3, "the Weierstrass formulas are for a = -3");
+_Static_assert(CURVE_COFACTOR == 1, "the Weierstrass formulas are for curves of prime order");
+
 typedef struct {
     fe x, y, z;
 } jacobian;

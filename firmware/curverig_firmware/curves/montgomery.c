@@ -1,6 +1,8 @@
 /* Montgomery curves, X25519 and X448. Infinity has z = 0, and so comes out as 0. */
 #include "ladder.h"
 
+_Static_assert((CURVE_A + 2) % 4 == 0, "the ladder needs (A + 2) / 4 to be a whole number");
+
 int curverig_scalarmult(uint8_t *result, const uint8_t *scalar, const uint8_t *point)
 {
     secret_scalar k;
