@@ -11,7 +11,7 @@ from curverig_firmware.portable.builds import portable_field
 
 
 def quickest_field(board: Board, curve: Curve) -> Field:
-    """For P-256 and X25519."""
+    """For P-256 and X25519. The MSP430, which has no assembly for P-256, gets plain C."""
     if board.architecture == "cortex-m0plus":
         return cortex_m0plus.fast_field(curve)
     if board.architecture == "arm11":

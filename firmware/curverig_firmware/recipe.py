@@ -72,8 +72,6 @@ class Target:
     """For lld and GNU ld. It gets curverig_flash_start, curverig_ram_start and curverig_ram_end."""
     runtime: Sequence[Source]
     """What clang's code calls. These count as the implementation's bytes where it uses them."""
-    link_flags: Sequence[str] = ()
-    """For lld."""
     gcc: Sequence[str] = ()
     """The GCC that users may choose, and its flags for this chip."""
     run_clang: Callable[[Sequence[str], Path | None], str] | None = None

@@ -53,7 +53,7 @@ def link(tree: Tree, objects: Mapping[str, bytes], target: Target, flags: Sequen
     """Links objects, given by the names of their sources."""
     scripts = tree.closure(LINK_SCRIPT)
     names = [f"{number}-{Path(source).name}.o" for number, source in enumerate(objects)]
-    arguments = [*target.link_flags, *flags, "--gc-sections", "--nmagic", "-T", LINK_SCRIPT, *names]
+    arguments = [*flags, "--gc-sections", "--nmagic", "-T", LINK_SCRIPT, *names]
     arguments += ["-z", "dead-reloc-in-nonalloc=.curverig_*=0", "-o", "out.elf"]
 
     def produce() -> bytes:

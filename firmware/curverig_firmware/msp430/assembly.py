@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-MPY, MPYS, MAC, MACS = "&MPY_", "&MPYS_", "&MAC_", "&MACS_"
-OP2, RESLO, RESHI, SUMEXT = "&OP2_", "&RESLO_", "&RESHI_", "&SUMEXT_"
+MPY, MAC, OP2 = "&MPY_", "&MAC_", "&OP2_"
+RESLO, RESHI, SUMEXT = "&RESLO_", "&RESHI_", "&SUMEXT_"
 
 
 def registers(first: int, count: int) -> list[str]:
