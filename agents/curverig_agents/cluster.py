@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from curverig_common.errors import BenchError, CurverigError
 
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
 _PATIENCE_SECONDS = 30
 
@@ -37,7 +37,7 @@ class Cluster:
         except self._failures as error:
             raise BenchError(f"the Dask cluster at {self._scheduler} has no workers: {error}") from None
 
-    def map(self, work: Callable[..., Answer], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Answer]:
+    def map(self, work: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
         """In order. Answers are large, so no more tasks are out than the cluster can run."""
         slots, ours = self.slots(), version("curverig")
         pending: deque[Any] = deque()

@@ -1,8 +1,9 @@
 """Each paper's word on timing and simple power analysis, beside our verdicts on its build."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from curverig_agents.benches.simulated import SimulatedBench
+from curverig_agents.claims import Builder
 from curverig_agents.jobs.local import check
 from curverig_common.claims import SIDE_CHANNEL_CLAIMS, LeakageClaim, Published
 from curverig_common.errors import CurverigError
@@ -13,9 +14,7 @@ from curverig_common.options import Options
 _OPTIONS = Options(jobs=("ct", "spa", "tvla"), traces=128)
 
 
-def measure_leakage_claims(
-    figures: Iterable[Published], build: Callable[[str, str], bytes]
-) -> list[LeakageClaim]:
+def measure_leakage_claims(figures: Iterable[Published], build: Builder) -> list[LeakageClaim]:
     """One row for each `paper` build that the figures name."""
     rows = dict.fromkeys(
         (each.paper, each.board, each.build) for each in figures if each.build.endswith("-paper")

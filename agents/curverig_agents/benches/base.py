@@ -13,6 +13,7 @@ from curverig_agents.harness import Answer, Harness
 from curverig_agents.leakage.sums import Sums
 from curverig_agents.stimuli import Stimulus
 from curverig_common.boards import Board
+from curverig_common.errors import InputError
 from curverig_common.image import Image
 from curverig_common.options import JobName, Options
 from curverig_common.results import Source
@@ -132,6 +133,10 @@ class Bench(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Lets go of the equipment."""
+
+    def _require_same_board(self, image: Image) -> None:
+        if image.board != self.board:
+            raise InputError(f"this image is for {image.board.name}, and the bench has {self.board.name}")
 
 
 def cycle_limit(image: Image, options: Options) -> int:

@@ -19,8 +19,8 @@ from curverig_agents.leakage.discriminant import (
     one_hot,
     standardised,
 )
+from curverig_agents.leakage.steps import WIDEST_WINDOW
 
-_WIDEST_WINDOW = 7
 _SEARCH_PRODUCTS = 2e10
 _PAIRED_SAMPLES = 192
 _PAIRS = 32
@@ -56,7 +56,7 @@ class Layout:
         return np.array([label for example in examples for label in self._labels_of(example)], np.int64)
 
     def _labels_of(self, example: Example) -> list[int]:
-        margin = 8 * _WIDEST_WINDOW
+        margin = 8 * WIDEST_WINDOW
         scalar, labels = example.scalars[self.form] << margin, []
         for step in range(len(example.steps)):
             with_bit_below = scalar >> (margin + self.offset + step * self.width - 1)
@@ -75,7 +75,7 @@ def layouts(examples: Sequence[Example], bits: int) -> list[Layout]:
     steps = float(np.median([len(example.steps) for example in examples]))
     return [
         Layout(form, width, offset, downwards, kind)
-        for width in range(1, _WIDEST_WINDOW + 1)
+        for width in range(1, WIDEST_WINDOW + 1)
         if abs(bits / width - steps) <= 3 + steps / 12
         for form, downwards in itertools.product(examples[0].scalars, (True, False))
         for offset in range(-width - 2, max(bits - int(steps) * width, 0) + 2 * width + 2)

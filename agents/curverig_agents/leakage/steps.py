@@ -13,6 +13,9 @@ from scipy import ndimage, signal
 
 from curverig_agents.leakage.align import Samples, match
 
+WIDEST_WINDOW = 7
+"""In bits of the scalar."""
+
 # A step, as a multiple of the samples for each bit: from a blinded ladder to a wide window or a whole byte.
 _SHORTEST_STEP, _LONGEST_STEP = 0.3, 8.5
 _STUDIED_BITS = 64
@@ -20,7 +23,6 @@ _BLURRED_SAMPLES_PER_BIT = 256
 _LEAST_REPETITION = 0.2
 _MOST_PHASES = 8
 _CLOSE_ENOUGH = 0.6
-_WIDEST_WINDOW = 7
 # Of a step: what a loop counter or a cache's fill may add.
 _LEEWAY = 0.1
 
@@ -91,7 +93,7 @@ def _window_period(view: Samples, period: int) -> int:
     scores = match(view, view[len(view) // 2 :][:period])
     for least in _divides(scores[_peaks(scores, period, _LEAST_REPETITION)]):
         starts = _peaks(scores, period, least)
-        for group in range(1, _WIDEST_WINDOW + 1):
+        for group in range(1, WIDEST_WINDOW + 1):
             if len(starts) > 4 * group and is_even(starts[::group]):
                 return period if group == 1 else int(np.diff(starts[::group]).min())
     return period

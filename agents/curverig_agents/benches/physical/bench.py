@@ -15,7 +15,7 @@ from curverig_agents.benches.physical.target import PersistentHarness, PhysicalT
 from curverig_agents.stimuli import random_stimulus, require_right, seeded
 from curverig_common.boards import Board
 from curverig_common.durations import duration
-from curverig_common.errors import BenchError, FirmwareError, InputError
+from curverig_common.errors import BenchError, FirmwareError
 from curverig_common.image import Image
 from curverig_common.options import JOB_NAMES, Options
 
@@ -42,8 +42,7 @@ class PhysicalBench(Bench):
         self._check_at: float | None = time.monotonic()
 
     def flash(self, image: Image, options: Options) -> Target:
-        if image.board != self.board:
-            raise InputError(f"this image is for {image.board.name}, and the bench has {self.board.name}")
+        self._require_same_board(image)
         settings = self.settings
         session = Session(self.equipment, image, cycle_limit(image, options), self._log)
         if session.is_emulated:

@@ -22,8 +22,7 @@ class SimulatedBench(Bench):
         self._threads = threads
 
     def flash(self, image: Image, options: Options) -> Target:
-        if image.board != self.board:
-            raise InputError(f"this image is for {image.board.name}, and the bench has {self.board.name}")
+        self._require_same_board(image)
         chip = _native.Chip(self.board.name)
         try:
             for address, data in image.segments:

@@ -2,25 +2,23 @@
 
 from pydantic import Field
 
-from curverig_agents.drivers.flashers.base import Connections, Flasher, hex_file
+from curverig_agents.drivers.flashers.base import Connections, FlasherWithPort, hex_file
 from curverig_agents.drivers.serial_ports import resolve_port
-from curverig_agents.drivers.settings import Text, Word
+from curverig_agents.drivers.settings import Word
 from curverig_agents.drivers.tools import find_tool, run_tool
 from curverig_common.image import Image
 
 
-class Avrdude(Flasher):
+class Avrdude(FlasherWithPort):
     programs = ("avr",)
 
     programmer: Word
-    port: Text | None = None
     baud: int | None = Field(None, gt=0)
     bit_microseconds: float | None = Field(None, gt=0)
 
     def check(self) -> None:
         find_tool("avrdude")
-        if self.port:
-            resolve_port(self.port)
+        super().check()
 
     def flash(self, image: Image, bench: Connections) -> None:
         port = self.port or (bench.serial_name if self.programmer == "arduino" else None)

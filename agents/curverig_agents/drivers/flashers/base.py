@@ -11,8 +11,8 @@ import bincopy
 from pydantic import Field
 
 from curverig_agents.drivers.chipwhisperer import ChipWhisperer
-from curverig_agents.drivers.serial_ports import Port
-from curverig_agents.drivers.settings import Settings
+from curverig_agents.drivers.serial_ports import Port, resolve_port
+from curverig_agents.drivers.settings import Settings, Text
 from curverig_common.boards import Board
 from curverig_common.image import Image
 
@@ -49,6 +49,15 @@ class Flasher(Settings):
 
     @abstractmethod
     def flash(self, image: Image, bench: Connections) -> None: ...
+
+
+class FlasherWithPort(Flasher):
+    port: Text | None = None
+    """Its own, where that is not the board's serial line."""
+
+    def check(self) -> None:
+        if self.port:
+            resolve_port(self.port)
 
 
 def memory_of(image: Image) -> bincopy.BinFile:

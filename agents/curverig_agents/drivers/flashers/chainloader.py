@@ -6,9 +6,8 @@ import zlib
 from contextlib import closing
 from typing import Literal
 
-from curverig_agents.drivers.flashers.base import Connections, Flasher, memory_of
-from curverig_agents.drivers.serial_ports import Port, SerialPort, resolve_port
-from curverig_agents.drivers.settings import Text
+from curverig_agents.drivers.flashers.base import Connections, FlasherWithPort, memory_of
+from curverig_agents.drivers.serial_ports import Port, SerialPort
 from curverig_common.errors import BenchError
 from curverig_common.image import Image
 
@@ -21,20 +20,15 @@ _BOOT_SECONDS = 20
 _PIECE_BYTES = 1024
 
 
-class Chainloader(Flasher):
+class Chainloader(FlasherWithPort):
     programs = ("bcm2835",)
 
     run_pin: Literal["dtr", "rts"] | None = None
     """Without it, the bench's power cycle brings the loader back."""
-    port: Text | None = None
 
     @property
     def reset_line(self) -> str | None:
         return self.run_pin
-
-    def check(self) -> None:
-        if self.port:
-            resolve_port(self.port)
 
     def flash(self, image: Image, bench: Connections) -> None:
         if not self.run_pin:

@@ -5,9 +5,8 @@ from contextlib import closing
 from typing import Any, Literal
 
 from curverig_agents.drivers.extras import library
-from curverig_agents.drivers.flashers.base import Connections, Flasher
+from curverig_agents.drivers.flashers.base import Connections, FlasherWithPort
 from curverig_agents.drivers.serial_ports import resolve_port, serial_errors
-from curverig_agents.drivers.settings import Text
 from curverig_common.errors import BenchError
 from curverig_common.image import Image
 
@@ -18,18 +17,16 @@ _BLOCK_BYTES = 240
 _ERASE_SECONDS = 6
 
 
-class Msp430Bsl(Flasher):
+class Msp430Bsl(FlasherWithPort):
     """Its classes are used, not its commands: the TelosB's raises a TypeError, and both reset too early."""
 
     programs = ("msp430",)
 
     wiring: Literal["telosb", "direct"] = "telosb"
-    port: Text | None = None
 
     def check(self) -> None:
         library("msp430.bsl.target")
-        if self.port:
-            resolve_port(self.port)
+        super().check()
 
     def flash(self, image: Image, bench: Connections) -> None:
         name = self.port or bench.serial_name

@@ -1,23 +1,21 @@
 """mspdebug, through a JTAG probe or a GDB server."""
 
-from curverig_agents.drivers.flashers.base import Connections, Flasher, hex_file
+from curverig_agents.drivers.flashers.base import Connections, FlasherWithPort, hex_file
 from curverig_agents.drivers.serial_ports import resolve_port
-from curverig_agents.drivers.settings import Text, Word
+from curverig_agents.drivers.settings import Word
 from curverig_agents.drivers.tools import find_tool, run_tool
 from curverig_common.image import Image
 
 
-class Mspdebug(Flasher):
+class Mspdebug(FlasherWithPort):
     programs = ("msp430",)
 
     driver: Word
-    port: Text | None = None
     serial_number: Word | None = None
 
     def check(self) -> None:
         find_tool("mspdebug")
-        if self.port:
-            resolve_port(self.port)
+        super().check()
 
     def flash(self, image: Image, bench: Connections) -> None:
         # The F1611 has four-wire JTAG only, and no start-up file of the user's may run.

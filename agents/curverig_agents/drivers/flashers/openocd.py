@@ -4,9 +4,9 @@ from typing import Self
 
 from pydantic import model_validator
 
-from curverig_agents.drivers.flashers.base import Connections, Flasher, hex_file
+from curverig_agents.drivers.flashers.base import Connections, FlasherWithPort, hex_file
 from curverig_agents.drivers.serial_ports import resolve_port
-from curverig_agents.drivers.settings import Text, Word
+from curverig_agents.drivers.settings import Word
 from curverig_agents.drivers.tools import find_tool, run_tool
 from curverig_common.image import Image
 
@@ -15,13 +15,12 @@ _NO_SERVERS = ["gdb_port disabled", "telnet_port disabled", "tcl_port disabled"]
 _KEEP_SPEED = [f"stm32l0.cpu configure -event {event} {{}}" for event in ("reset-start", "reset-init")]
 
 
-class OpenOcd(Flasher):
+class OpenOcd(FlasherWithPort):
     programs = ("stm32l053",)
 
     adapter: Word = "stlink"
     """The name of a script in OpenOCD's interface folder."""
     serial_number: Word | None = None
-    port: Text | None = None
 
     @model_validator(mode="after")
     def _check_port(self) -> Self:
@@ -31,8 +30,7 @@ class OpenOcd(Flasher):
 
     def check(self) -> None:
         find_tool("openocd")
-        if self.port:
-            resolve_port(self.port)
+        super().check()
 
     def flash(self, image: Image, bench: Connections) -> None:
         script = [*_NO_SERVERS, f"source [find interface/{self.adapter}.cfg]"]
