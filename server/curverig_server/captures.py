@@ -8,8 +8,16 @@ from uuid import UUID, uuid4
 from sqlalchemy import func, or_, select, update
 from sqlalchemy.orm import Session
 
-from curverig_common.captures import CaptureLease, CaptureOptions, CaptureOutcome, CaptureReport, Part
+from curverig_common.captures import (
+    CaptureLease,
+    CaptureOptions,
+    CaptureOutcome,
+    CaptureReport,
+    CaptureSummary,
+    Part,
+)
 from curverig_common.report import FINISHED
+from curverig_common.resources import Page
 from curverig_server.database import storable
 from curverig_server.errors import Conflict, Forbidden, NotFound, QueueFull
 from curverig_server.models import Capture
@@ -24,11 +32,16 @@ def file_key(capture: int, part: Part) -> str:
     return f"{_FOLDER}/{capture}/{part}"
 
 
-def submit(service: Service, files: Mapping[Part, tuple[str, IO[bytes]]], options: CaptureOptions) -> int:
-    """`files` has each one's name and content. The row comes first, so that retention finds them."""
+def check_room(service: Service) -> None:
     with service.transaction() as db:
         if db.scalars(select(func.count()).where(Capture.state.not_in(FINISHED))).one() >= _MOST_WAITING:
             raise QueueFull(f"{_MOST_WAITING} captures are waiting already")
+
+
+def submit(service: Service, files: Mapping[Part, tuple[str, IO[bytes]]], options: CaptureOptions) -> int:
+    """`files` has each one's name and content. The row comes first, so that retention finds them."""
+    check_room(service)
+    with service.transaction() as db:
         capture = Capture(
             state="queued",
             files={part: storable(name)[-200:] for part, (name, _) in files.items()},
@@ -51,6 +64,17 @@ def report_of(db: Session, capture_id: int) -> CaptureReport:
     if capture is None:
         raise NotFound(f"there is no capture {capture_id}")
     return CaptureReport.model_validate(capture, from_attributes=True)
+
+
+def list_captures(db: Session, before: int | None, limit: int) -> Page[CaptureSummary]:
+    """Newest first."""
+    headlines = (Capture.tvla[field].label(field) for field in ("source", "verdict", "traces", "max_t"))
+    query = select(Capture.id, Capture.state, Capture.files, Capture.created_at, Capture.error, *headlines)
+    if before:
+        query = query.where(Capture.id < before)
+    rows = db.execute(query.order_by(Capture.id.desc()).limit(limit + 1)).all()
+    items = [CaptureSummary.model_validate(row, from_attributes=True) for row in rows[:limit]]
+    return Page(items=items, next=items[-1].id if len(rows) > limit else None)
 
 
 def lease_next(db: Session, settings: Settings, token_id: int) -> CaptureLease | None:

@@ -41,6 +41,7 @@ def test_empty_pages_say_what_to_do(server, page):
         "/ranking": "Nothing to rank",
         "/history": "No history here",
         "/compare": "Choose two builds",
+        "/captures": "No captures yet",
         "/claims": "curverig claims --publish",
         "/lab": "No agent has connected",
         "/submit": "Submit a build",

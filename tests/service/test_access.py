@@ -12,7 +12,7 @@ NEEDS = {
         GET /api/v1/builds/{build}/firmware, GET /api/v1/builds/{build}/compare/{baseline},
         GET /api/v1/benches, GET /api/v1/schedules, GET /api/v1/builds/{build}/traces,
         GET /api/v1/builds/{build}/traces/{name}, GET /api/v1/tables/claims, GET /api/v1/tables/records,
-        GET /api/v1/tables/leakage, GET /api/v1/captures/{capture}""",
+        GET /api/v1/tables/leakage, GET /api/v1/captures, GET /api/v1/captures/{capture}""",
     "submit": """
         POST /api/v1/builds, POST /api/v1/builds/{build}/cancel, POST /api/v1/builds/{build}/extend,
         POST /api/v1/captures, POST /api/v1/schedules, DELETE /api/v1/schedules/{schedule},

@@ -1,18 +1,24 @@
 """Uploaded captures, through a real server and a real agent."""
 
 import json
+import socket
 from pathlib import Path
 
+import h5py
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from curverig._cli.main import curverig
+from curverig_agents.agent import analyst
 from curverig_agents.agent.running import RunningAgent
 from curverig_agents.agent.worker import AgentSettings
 from curverig_agents.benches.simulated import SimulatedBench
 from curverig_common.boards import board_named
+from curverig_common.captures import CaptureOutcome
 from curverig_server.captures import drop_capture_files
 from tests.support.captures import labelled_traces, save, welch_peak
+from tests.support.sample_results import sample_result
 from tests.support.service import eventually
 
 TRACES, LABELS = labelled_traces()
@@ -73,6 +79,68 @@ def test_bad_uploads_are_refused_at_once(start_server):
         (upload(server, {"traces": bytes(100_000)}), 413, "limit of 1,000 bytes"),
     ]:
         assert (answer.status_code, cause in answer.json()["error"]["message"]) == (status, True), answer.text
+
+
+def test_the_list_is_paged_and_gives_each_verdict(server):
+    done, failed, queued = (upload(server).json()["id"] for _ in range(3))
+    result = sample_result("tvla", source="measured", verdict="leak", max_t=12.5)
+    for outcome in (CaptureOutcome(tvla=result), CaptureOutcome(error="cut short")):
+        lease = server.client.request("POST", "/capture-leases").json()["id"]
+        server.client.request("POST", f"/capture-leases/{lease}/outcome", outcome)
+
+    first = server.http.get("/api/v1/captures?limit=2").json()
+    assert [(each["id"], each["state"], each["error"], each["verdict"]) for each in first["items"]] == [
+        (queued, "queued", None, None),
+        (failed, "failed", "cut short", None),
+    ]
+    last = server.http.get(f"/api/v1/captures?limit=1&before={first['next']}").json()
+    [oldest] = last["items"]
+    assert (oldest["id"], last["next"]) == (done, None)
+    assert [oldest[name] for name in ("source", "verdict", "traces", "max_t")] == [
+        "measured",
+        "leak",
+        1000,
+        12.5,
+    ]
+    assert server.http.get("/api/v1/captures?limit=501").status_code == 422
+
+
+def test_a_hundred_may_wait_and_the_next_is_refused_unread(server):
+    assert [upload(server).status_code for _ in range(101)] == [201] * 100 + [429]
+    with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
+        headers = [
+            "POST /api/v1/captures HTTP/1.1",
+            "Host: lab",
+            f"Authorization: Bearer {server.admin_token}",
+            "Content-Type: multipart/form-data; boundary=x",
+            "Content-Length: 1000000000",
+        ]
+        connection.sendall("\r\n".join([*headers, "", ""]).encode())
+        assert connection.recv(100).startswith(b"HTTP/1.1 429")
+    assert "/captures?before=51" in server.http.get("/captures").text
+    server.sql("UPDATE captures SET state = 'done' WHERE id = 1")
+    assert upload(server).status_code == 201
+
+
+@pytest.mark.parametrize(
+    ("limit", "lowered", "cause"),
+    [("_MOST_SECONDS", 0, "took over an hour"), ("_MOST_GIB", 2, "needs over 2 GiB")],
+)
+def test_an_analysis_ends_at_its_limit(server, tmp_path, monkeypatch, limit, lowered, cause):
+    monkeypatch.setattr(analyst, limit, lowered)
+    with h5py.File(path := tmp_path / "vast.h5", "w") as file:
+        zeros = np.zeros((150_000_000, 1), "int8")
+        file.create_dataset("traces", data=zeros, chunks=(10_000_000, 1), compression="gzip")
+    capture = upload(server, dict.fromkeys(("fixed", "random"), (path.name, path.read_bytes()))).json()["id"]
+    with RunningAgent(AgentSettings("lab", poll_seconds=0.01), server.client, [], tmp_path / "agent"):
+        assert cause in eventually(lambda: report(server, capture)["error"])
+
+
+def test_a_capture_that_finds_the_disk_full_fails(start_server):
+    server = start_server(min_free_bytes=2**62)
+    assert upload(server).status_code == 507
+    assert report(server, 1)["error"] == "its files could not be stored"
+    assert server.client.request("POST", "/capture-leases").json() is None
 
 
 def test_a_lease_is_its_agents_alone_and_ends_when_it_falls_silent(start_server):

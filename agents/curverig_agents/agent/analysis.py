@@ -12,12 +12,10 @@ from curverig_common.captures import CaptureLease, CaptureOutcome
 from curverig_common.errors import CurverigError
 from curverig_common.messages import MAX_TEXT
 
-_MOST_MEMORY = 8 * 2**30
 
-
-def main(folder: Path) -> None:
+def main(folder: Path, most_gib: int) -> None:
     with suppress(ValueError):  # The limit is lower already.
-        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
+        resource.setrlimit(resource.RLIMIT_DATA, (most_gib << 30, most_gib << 30))
     os.chdir(folder)  # So that messages name the files as their user knows them.
     lease = CaptureLease.model_validate_json(Path(LEASE_FILE).read_bytes())
     try:
@@ -25,8 +23,10 @@ def main(folder: Path) -> None:
         outcome = CaptureOutcome(tvla=analyse_files(files, lease.options))
     except CurverigError as error:
         outcome = CaptureOutcome(error=str(error)[:MAX_TEXT].encode(errors="replace").decode())
+    except MemoryError:
+        outcome = CaptureOutcome(error=f"its analysis needs over {most_gib} GiB: run curverig tvla locally")
     Path(OUTCOME_FILE).write_text(outcome.model_dump_json(), "utf-8")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), int(sys.argv[2]))

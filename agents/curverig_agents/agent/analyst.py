@@ -19,7 +19,7 @@ from curverig_common.client import Client, Refused, ServerUnreachable
 
 log = logging.getLogger(__name__)
 
-_MOST_SECONDS = 3600
+_MOST_SECONDS, _MOST_GIB = 3600, 8
 # Uploads are rare, and a busy agent asks too: at the workers' pace, asking would be most of a server's load.
 _SLOWER_THAN_WORKERS = 10
 LEASE_FILE, OUTCOME_FILE = "lease.json", "outcome.json"
@@ -65,7 +65,7 @@ class Analyst:
     def _analyse(self, folder: Path) -> CaptureOutcome:
         """In a process of its own, without the token: a damaged file may crash or hang its C library."""
         environment = {name: value for name, value in os.environ.items() if not name.startswith("CURVERIG_")}
-        command = [sys.executable, "-P", "-m", "curverig_agents.agent.analysis", str(folder)]
+        command = [sys.executable, "-P", "-m", "curverig_agents.agent.analysis", str(folder), str(_MOST_GIB)]
         deadline = time.monotonic() + _MOST_SECONDS
         # Its own session keeps the terminal's Ctrl-C from failing the capture.
         with subprocess.Popen(

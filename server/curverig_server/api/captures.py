@@ -8,13 +8,22 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from curverig_common.captures import PARTS, CaptureLease, CaptureOptions, CaptureOutcome, CaptureReport, Part
+from curverig_common.captures import (
+    PARTS,
+    CaptureLease,
+    CaptureOptions,
+    CaptureOutcome,
+    CaptureReport,
+    CaptureSummary,
+    Part,
+)
 from curverig_common.errors import InputError
+from curverig_common.resources import Page
 from curverig_server import captures
 from curverig_server.access import Agent, TheService, may_read, may_submit
 from curverig_server.api.bodies import form_schema, gives_bytes, stored
 from curverig_server.api.errors import documented
-from curverig_server.api.parameters import Id
+from curverig_server.api.parameters import PAGE_SIZE, Id, OptionalId, PageSize
 
 router = APIRouter(tags=["captures"])
 
@@ -36,6 +45,7 @@ _LEASED: dict[str, Any] = {"tags": ["agents"], "responses": documented(409)}
 )
 async def upload_capture(request: Request, response: Response, service: TheService) -> CaptureReport:
     """Queue recorded traces for TVLA. A folder, or a ChipWhisperer project with its data, goes as a zip."""
+    await run_in_threadpool(captures.check_room, service)  # Before gigabytes are read in vain.
     async with request.form(max_files=len(PARTS), max_fields=50) as form:
         files = {}
         for part in PARTS:
@@ -50,6 +60,15 @@ async def upload_capture(request: Request, response: Response, service: TheServi
         capture = await run_in_threadpool(captures.submit, service, files, options)
     response.headers["Location"] = f"/api/v1/captures/{capture}"
     return await run_in_threadpool(get_capture, capture, service)
+
+
+@router.get("/captures", dependencies=[may_read])
+def list_captures(
+    service: TheService, before: OptionalId = None, limit: PageSize = PAGE_SIZE
+) -> Page[CaptureSummary]:
+    """Captures with their verdicts, newest first."""
+    with service.transaction() as db:
+        return captures.list_captures(db, before, limit)
 
 
 @router.get("/captures/{capture}", dependencies=[may_read], responses=documented(404))

@@ -58,6 +58,13 @@ def saved_report(build: Id, service: TheService) -> HTMLResponse:
     return HTMLResponse(report_as_file(report), headers=headers)
 
 
+@router.get("/captures")
+def captures_page(viewer: Viewer, service: TheService, before: OptionalId = None) -> HTMLResponse:
+    with service.transaction() as db:
+        page = captures.list_captures(db, before, PAGE_SIZE)
+    return render("captures.html", viewer=viewer, page=page, before=before)
+
+
 @router.get("/captures/{capture}")
 def capture_page(viewer: Viewer, capture: Id, service: TheService) -> HTMLResponse:
     with service.transaction() as db:

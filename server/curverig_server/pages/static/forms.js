@@ -1,4 +1,5 @@
-// A form marked data-api goes to the REST API. It then opens the build, or says why not and keeps its fields.
+// A form marked data-api goes to the REST API. It then opens the page data-api/ID of what it made or changed,
+// or says why not and keeps its fields.
 "use strict";
 
 async function send(form) {
@@ -10,7 +11,7 @@ async function send(form) {
   }
   const body = await answer.json().catch(() => ({}));
   if (!answer.ok) return body.error?.message ?? `The server answered ${answer.status}.`;
-  location.assign(`/builds/${body.id}`);
+  location.assign(`${form.dataset.api}/${body.id}`);
   return "";
 }
 
