@@ -23,6 +23,11 @@ x-agent: &agent
     CURVERIG_TOKEN: ${CURVERIG_AGENT_TOKEN:?set it in .env}
   depends_on:
     server: { condition: service_healthy }
+  healthcheck:
+    # The agent touches this file whenever the server answers it, idle or busy.
+    test: [CMD, sh, -c, "find /var/lib/curverig/agent/last-contact -mmin -1 | grep -q ."]
+    interval: 10s
+    start_period: 60s
   # Time for a campaign to save itself.
   stop_grace_period: 30s
 

@@ -126,6 +126,15 @@ def test_a_stopped_agent_saves_its_campaign_and_a_damaged_checkpoint_is_not_used
         eventually(lambda: "the checkpoint is missing or damaged: starting afresh" in server.job(build).log)
 
 
+def test_a_busy_agent_notes_that_the_server_answers(server, tmp_path):
+    build, noted = server.submit("tvla"), tmp_path / "agent/last-contact"
+    with agent(server, tmp_path, campaign):
+        eventually(lambda: server.job(build).progress)
+        noted.unlink()
+        eventually(noted.exists)
+        assert (server.job(build).state, server.job(build).attempts) == ("running", 1)
+
+
 def test_cancelling_frees_the_bench(server, tmp_path):
     build = server.submit("tvla")
     with agent(server, tmp_path, campaign):

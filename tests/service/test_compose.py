@@ -1,8 +1,10 @@
 """There is no Docker engine here, so Compose checks the file, and its commands are run natively."""
 
 import json
+import os
 import secrets
 import subprocess
+import time
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
@@ -65,12 +67,15 @@ def test_its_commands_make_a_lab_that_measures_a_build(cluster, tmp_path):
 
         assert is_healthy("postgres")
         assert start("migrate").wait() == 0
-        assert not is_healthy("server")
-        start("server")
         agent = start("agent")
-        eventually(lambda: is_healthy("server"))
+        eventually((tmp_path / "agent/lock").exists)
+        assert not is_healthy("server") and not is_healthy("agent")
+        start("server")
+        eventually(lambda: is_healthy("server") and is_healthy("agent"))
         client = stack.enter_context(Client(f"http://127.0.0.1:{port}", given["admin_token"]))
         build = client.submit(firmware("x25519-fast"), {"jobs": "tvla", "traces": 8, "window": "0:100"}).id
         assert eventually(lambda: client.report(build).tvla).traces == 8
         agent.terminate()
         assert agent.wait() == 0
+        os.utime(tmp_path / "agent/last-contact", (time.time() - 70,) * 2)
+        assert not is_healthy("agent")

@@ -8,12 +8,11 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from curverig_agents.agent.contact import Stopped, persistently
+from curverig_agents.agent.contact import Stopped, heartbeats, persistently
 from curverig_common.captures import CaptureLease, CaptureOutcome, Part
 from curverig_common.client import Client, Refused, ServerUnreachable
 
@@ -50,7 +49,7 @@ class Analyst:
         url = f"/capture-leases/{lease.id}"
         with (
             tempfile.TemporaryDirectory(prefix="curverig-") as name,
-            self._heartbeats(url, lease.seconds / 4),
+            heartbeats(partial(self._beat, url), lease.seconds / 4),
         ):
             folder = Path(name)
             for part in lease.files:
@@ -85,19 +84,6 @@ class Analyst:
             return CaptureOutcome(error=f"its reader crashed, with status {process.returncode}")
         return CaptureOutcome.model_validate_json((folder / OUTCOME_FILE).read_bytes())
 
-    @contextmanager
-    def _heartbeats(self, url: str, seconds: float) -> Iterator[None]:
-        over = threading.Event()
-
-        def beat() -> None:
-            while not over.wait(seconds):
-                with suppress(Refused, ServerUnreachable):
-                    self._client.request("POST", f"{url}/heartbeat")
-
-        heart = threading.Thread(target=beat, name="heartbeat", daemon=True)
-        heart.start()
-        try:
-            yield
-        finally:
-            over.set()
-            heart.join()
+    def _beat(self, url: str) -> None:
+        with suppress(Refused, ServerUnreachable):
+            self._client.request("POST", f"{url}/heartbeat")

@@ -4,7 +4,6 @@ import hashlib
 import threading
 import time
 from http import HTTPStatus
-from typing import Self
 
 from curverig_agents.agent.contact import Stopped, persistently
 from curverig_agents.jobs.context import JobContext
@@ -12,8 +11,6 @@ from curverig_common.client import Client, Refused, ServedFiles, ServerUnreachab
 from curverig_common.errors import CurverigError
 from curverig_common.messages import MAX_LOG_LINES, MAX_TEXT, Heartbeat, HeartbeatReply, Lease
 from curverig_common.report import Progress
-
-_HEARTBEAT_SECONDS = 1.0
 
 
 class LeaseLost(Exception):
@@ -34,8 +31,6 @@ class _PatientFiles:
 
 
 class Attempt(JobContext):
-    """While it is open, a thread of its own sends heartbeats, however long the job stays silent."""
-
     def __init__(
         self, client: Client, lease: Lease, stop: threading.Event, checkpoint_seconds: float
     ) -> None:
@@ -50,16 +45,21 @@ class Attempt(JobContext):
         self._progress: Progress | None = None
         self._lines: list[str] = []
         self._lost = self._giving_way = False
-        self._closed = threading.Event()
-        self._heart = threading.Thread(target=self._beat, name="heartbeat", daemon=True)
 
-    def __enter__(self) -> Self:
-        self._heart.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._closed.set()
-        self._heart.join()
+    def beat(self) -> bool:
+        """Sends a heartbeat, and says whether the server took it. The job goes on without the server."""
+        if self._lost:
+            return False
+        beat = Heartbeat(progress=self._progress, log=self._lines[:MAX_LOG_LINES])
+        try:
+            reply = self._client.read(HeartbeatReply, "POST", f"{self._path}/heartbeat", beat, timeout=10)
+        except CurverigError as error:
+            self._lost = isinstance(error, Refused) and error.status < HTTPStatus.INTERNAL_SERVER_ERROR
+            return False
+        del self._lines[: len(beat.log)]
+        if reply.give_way:
+            self._give_way()
+        return True
 
     def unsent_log(self) -> list[str]:
         return self._lines[-MAX_LOG_LINES:]
@@ -107,17 +107,3 @@ class Attempt(JobContext):
     def _download(self, name: str, sha256: str) -> bytes | None:
         content = self._files.read(name)
         return content if content and hashlib.sha256(content).hexdigest() == sha256 else None
-
-    def _beat(self) -> None:
-        while not self._closed.wait(min(_HEARTBEAT_SECONDS, self._lease.seconds / 4)):
-            beat = Heartbeat(progress=self._progress, log=self._lines[:MAX_LOG_LINES])
-            try:
-                reply = self._client.read(HeartbeatReply, "POST", f"{self._path}/heartbeat", beat, timeout=10)
-            except CurverigError as error:
-                if isinstance(error, Refused) and error.status < HTTPStatus.INTERNAL_SERVER_ERROR:
-                    self._lost = True
-                    return
-                continue  # The job goes on without the server.
-            del self._lines[: len(beat.log)]
-            if reply.give_way:
-                self._give_way()

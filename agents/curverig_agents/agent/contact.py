@@ -1,9 +1,10 @@
-"""Requests that outlast a server's absence."""
+"""Keeping in touch with a server that may be away."""
 
 import logging
 import random
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from curverig_common.client import ServerUnreachable
@@ -30,3 +31,21 @@ def persistently(request: Callable[[], Answer], stop: threading.Event) -> Answer
         if stop.wait(pause * random.uniform(0.5, 1)):
             raise Stopped
         pause = min(2 * pause, 5)
+
+
+@contextmanager
+def heartbeats(beat: Callable[[], None], seconds: float) -> Iterator[None]:
+    """On a thread of their own, so that they go on however long the work stays silent."""
+    over = threading.Event()
+
+    def repeat() -> None:
+        while not over.wait(seconds):
+            beat()
+
+    heart = threading.Thread(target=repeat, name="heartbeat", daemon=True)
+    heart.start()
+    try:
+        yield
+    finally:
+        over.set()
+        heart.join()

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
@@ -35,7 +35,9 @@ class RunningAgent:
         simulated: list[Bench] = [bench for bench in benches if isinstance(bench, SimulatedBench)]
         groups = [simulated, *([bench] for bench in benches if bench not in simulated)]
         self._workers = [
-            Worker(settings, client, group, self._outbox, self._stop) for group in groups if group
+            Worker(settings, client, group, self._outbox, self._note_contact, self._stop)
+            for group in groups
+            if group
         ]
 
     def __enter__(self) -> Self:
@@ -58,6 +60,11 @@ class RunningAgent:
         """Raises whatever has ended a worker."""
         if self._failure:
             raise self._failure
+
+    def _note_contact(self) -> None:
+        """Health checks read this file's age."""
+        with suppress(OSError):
+            (self._folder / "last-contact").touch()
 
     def _begin(self) -> None:
         # First, since the server takes a request for a lease to mean that the last was abandoned.

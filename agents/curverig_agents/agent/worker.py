@@ -9,7 +9,7 @@ from importlib.metadata import version
 from uuid import UUID
 
 from curverig_agents.agent.attempt import Attempt, LeaseLost
-from curverig_agents.agent.contact import Stopped, persistently
+from curverig_agents.agent.contact import Stopped, heartbeats, persistently
 from curverig_agents.agent.outbox import Outbox
 from curverig_agents.benches.base import Bench
 from curverig_agents.benches.simulated import SimulatedBench
@@ -33,6 +33,7 @@ from curverig_common.results import JobResult
 log = logging.getLogger(__name__)
 
 _RELEASE = version("curverig")
+_HEARTBEAT_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,11 @@ class Worker:
         client: Client,
         benches: Sequence[Bench],
         outbox: Outbox,
+        note_contact: Callable[[], None],
         stop: threading.Event,
     ) -> None:
         self._settings, self._client, self._outbox, self._stop = settings, client, outbox, stop
+        self._note_contact = note_contact
         self._benches = {bench.name: bench for bench in benches}
         self._id: UUID | None = None
         self._offers: list[BenchOffer] = []
@@ -64,14 +67,23 @@ class Worker:
             lease = persistently(self._lease, self._stop)
             if lease is None:
                 self._stop.wait(self._settings.poll_seconds)
-                continue
-            about = {"build": lease.build, "job": lease.job, "bench": lease.bench}
-            log.info("job begun", extra=about)
-            with Attempt(self._client, lease, self._stop, self._settings.checkpoint_seconds) as attempt:
-                outcome = self._run(lease, attempt)
-            log.info("job over", extra={**about, "state": outcome.state, "error": outcome.error})
-            outcome.log = attempt.unsent_log()
-            self._outbox.deliver(lease.id, outcome)
+            else:
+                self._attempt(lease)
+
+    def _attempt(self, lease: Lease) -> None:
+        about = {"build": lease.build, "job": lease.job, "bench": lease.bench}
+        log.info("job begun", extra=about)
+        attempt = Attempt(self._client, lease, self._stop, self._settings.checkpoint_seconds)
+
+        def beat() -> None:
+            if attempt.beat():
+                self._note_contact()
+
+        with heartbeats(beat, min(_HEARTBEAT_SECONDS, lease.seconds / 4)):
+            outcome = self._run(lease, attempt)
+        log.info("job over", extra={**about, "state": outcome.state, "error": outcome.error})
+        outcome.log = attempt.unsent_log()
+        self._outbox.deliver(lease.id, outcome)
 
     def _lease(self) -> Lease | None:
         # First, since trying a board is how a bench finds out that it is emulated.
@@ -89,6 +101,7 @@ class Worker:
                 raise
             log.warning("no lease", extra={"cause": str(refusal)})
             return None
+        self._note_contact()
         return Lease.model_validate(answer) if answer else None
 
     def _register(self, offers: list[BenchOffer]) -> UUID:
