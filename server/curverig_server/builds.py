@@ -106,7 +106,7 @@ def add_traces(db: Session, settings: Settings, build_id: int, more: int) -> Non
     changes = {"traces": job.traces + more, "alpha": earlier.alpha / 2}
     job.build.options = parse_options(earlier.model_dump() | changes).model_dump(mode="json")
     job.state, job.finished_at, job.lease_id, job.deadline, job.setbacks = "queued", None, None, None, 0
-    job.wanted_source = job.source
+    job.wanted_source, job.not_before, job.error = job.source, func.now(), None
     update_state(db, build_id)
 
 

@@ -195,6 +195,17 @@ def test_more_traces_resume_the_campaign_at_half_the_alpha(server):
     assert (lease.options.traces, lease.options.alpha, worker.load(lease)) == (1500, 5e-6, b"sums")
 
 
+def test_an_extension_waits_from_now_and_forgets_the_last_ones_failure(server):
+    worker, build = server.worker(), server.submit("tvla")
+    extend = f"/api/v1/builds/{build}/extend"
+    worker.finish(worker.lease())
+    server.http.post(extend, json={"traces": 500})
+    worker.end(worker.lease(), "failed", error="storage is full")
+    server.sql("UPDATE jobs SET not_before = now() - interval '6 days'")
+    assert server.http.post(extend, json={"traces": 500}).json()["jobs"][0]["error"] is None
+    assert server.sql("SELECT now() - not_before < interval '1 hour' FROM jobs") == [(True,)]
+
+
 def test_the_result_of_another_job_is_refused(server):
     worker, _ = server.worker(), server.submit("ct")
     with pytest.raises(Refused, match="not the result of a ct job"):
