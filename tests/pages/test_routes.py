@@ -32,3 +32,15 @@ def test_older_builds_keep_the_filter(server):
     assert f'href="/?project=a%26b&amp;before={builds[1]}"' in server.http.get("/?project=a%26b").text
     last = server.http.get(f"/?project=a%26b&before={builds[1]}").text
     assert (last.count('href="/builds/'), "Older builds" in last) == (1, False)
+
+
+def test_the_lab_marks_the_jobs_that_no_working_bench_suits(server):
+    def marked():
+        return server.http.get("/lab").text.count("no working bench suits it")
+
+    server.submit("bench,ct,spa")
+    assert marked() == 3
+    worker = server.worker(jobs=["bench", "ct"])
+    assert marked() == 1
+    worker.lease(one="unplugged")
+    assert marked() == 3

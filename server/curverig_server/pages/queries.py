@@ -1,7 +1,7 @@
 """What the pages read besides reports and lists of builds."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlalchemy import Row, column, func, select, table, text
@@ -9,9 +9,11 @@ from sqlalchemy.orm import Session, selectinload
 
 from curverig_common.report import Report
 from curverig_common.resources import BuildSummary
+from curverig_server.benches import is_online, suits
 from curverig_server.headlines import summary_of
-from curverig_server.models import Build, Job
+from curverig_server.models import Bench, Build, Job
 from curverig_server.reports import BuildFilter
+from curverig_server.settings import Settings
 
 MOST_RANKED = 1000
 MOST_JOBS = 50
@@ -66,6 +68,13 @@ def unfinished_jobs(db: Session) -> Sequence[Row[Any]]:
         ORDER BY state DESC, priority DESC, build, job LIMIT :most
     """
     return db.execute(text(query), {"most": MOST_JOBS}).all()
+
+
+def without_a_bench(db: Session, settings: Settings, builds: Collection[int]) -> set[tuple[int, str]]:
+    """The build and name of each of their queued jobs that no working bench suits."""
+    working = select(Bench.id).join(Bench.worker).where(suits(), is_online(settings), Bench.problem.is_(None))
+    queued = select(Job.build_id, Job.name).where(Job.build_id.in_(builds), Job.state == "queued")
+    return {(build, name) for build, name in db.execute(queued.where(~working.exists()))}
 
 
 def recent_failures(db: Session) -> Sequence[Row[Any]]:

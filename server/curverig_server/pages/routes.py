@@ -123,7 +123,8 @@ def lab_page(viewer: Viewer, service: TheService) -> HTMLResponse:
     with service.transaction() as db:
         benches = bench_statuses(db, service.settings)
         jobs, failures = queries.unfinished_jobs(db), queries.recent_failures(db)
-    return render("lab.html", viewer=viewer, benches=benches, jobs=jobs, failures=failures)
+        stuck = queries.without_a_bench(db, service.settings, {job.build for job in jobs})
+    return render("lab.html", viewer=viewer, benches=benches, jobs=jobs, stuck=stuck, failures=failures)
 
 
 @router.get("/submit")
