@@ -9,10 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from curverig_common.errors import InputError, unknown_name
 from curverig_common.messages import Text
-from curverig_common.options import Options, parse_options, validated
+from curverig_common.options import Options, parse_options
 from curverig_common.report import State
 from curverig_common.results import Record, Source, TvlaResult
 from curverig_common.submission import Line
+from curverig_common.validation import validated
 
 Part = Literal["fixed", "random", "traces", "labels"]
 PARTS: tuple[Part, ...] = get_args(Part)

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ValidationError
 
 from curverig_common.errors import CurverigError, InputError
 from curverig_common.messages import ErrorBody
-from curverig_common.options import Model
 from curverig_common.report import Report
+from curverig_common.validation import Model
 
 DEFAULT_PORT = 8640
 

@@ -1,6 +1,7 @@
 """The curves, and how their scalars and points are written on the wire."""
 
 import json
+import re
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any, Literal
@@ -66,5 +67,8 @@ CURVES = {name: _parse(name, entry) for name, entry in _ENTRIES.items()}
 
 def curve_named(name: str) -> Curve:
     if name not in CURVES:
-        raise unknown_name("curve", name, CURVES)
+        # By spelling alone, the nearest to SEC 2's secp256r1 would be another curve.
+        standard = re.fullmatch(r"(?:secp|prime)(\d+)[rv]1", name.lower())
+        same = [each for each in CURVES if standard and each == f"p{standard[1]}"]
+        raise unknown_name("curve", name, same or CURVES)
     return CURVES[name]

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+_MOST_LISTED = 50
+
 
 class CurverigError(Exception):
     """The work could not be done. The message names the cause."""
@@ -20,9 +22,17 @@ class BenchError(CurverigError):
     """The equipment failed. The same job may succeed on another try."""
 
 
+def nearest_name(name: str, known: Iterable[str]) -> str | None:
+    """Letter case counts for nothing."""
+    spellings = {each.lower(): each for each in sorted(known)}
+    nearest = difflib.get_close_matches(name[:200].strip().lower(), spellings, n=1)
+    return spellings[nearest[0]] if nearest else None
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a misspelt board, curve or key, with the nearest known name."""
     names = sorted(known)
-    nearest = difflib.get_close_matches(name.strip().lower(), names, n=1)
-    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
-    return InputError(f"unknown {kind} {name!r}: {hint}")
+    listed = ", ".join(names[:_MOST_LISTED]) + (" and more" if names[_MOST_LISTED:] else "")
+    nearest = nearest_name(name, names)
+    hint = f"did you mean {nearest!r}?" if nearest else f"choose from {listed}"
+    return InputError(f"unknown {kind} {name[:200]!r}: {hint}")

@@ -1,11 +1,12 @@
 """What to measure: the options of `check` and `submit`, and the form fields of a REST submission."""
 
 from collections.abc import Mapping
-from typing import Literal, Self, TypeVar, get_args
+from typing import Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from curverig_common.errors import InputError, unknown_name
+from curverig_common.errors import unknown_name
+from curverig_common.validation import SpellChecked, validated
 
 JobName = Literal["bench", "ct", "spa", "tvla"]
 TestSet = Literal["scalar", "point", "special-scalars", "special-points"]
@@ -13,10 +14,8 @@ JOB_NAMES: tuple[JobName, ...] = get_args(JobName)
 
 MAX_TRACES = 100_000_000
 
-Model = TypeVar("Model", bound=BaseModel)
 
-
-class Options(BaseModel):
+class Options(SpellChecked):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     jobs: tuple[JobName, ...] = Field(("bench", "ct"), min_length=1, description="Jobs, comma-separated")
@@ -77,16 +76,6 @@ def parse_options(fields: Mapping[str, object]) -> Options:
         if name not in Options.model_fields:
             raise unknown_name("option", name, Options.model_fields)
     return validated(Options, fields)
-
-
-def validated(model: type[Model], fields: Mapping[str, object]) -> Model:
-    """The model from those fields that are not None, or an InputError about the first that is wrong."""
-    try:
-        return model.model_validate({name: value for name, value in fields.items() if value is not None})
-    except ValidationError as error:
-        first = error.errors()[0]
-        cause = first["msg"].removeprefix("Value error, ")
-        raise InputError(f"{first['loc'][0]}: {cause}" if first["loc"] else cause) from None
 
 
 def split_commas(text: str) -> list[str]:

@@ -1,21 +1,34 @@
 """What the REST API holds besides reports. Fields are only ever added, with a default."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Generic, Literal, TypeVar, get_args
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from curverig_common.options import MAX_TRACES, Options
 from curverig_common.report import State
 from curverig_common.results import Record, Source
 from curverig_common.submission import Name
+from curverig_common.validation import SpellChecked
 
 Scope = Literal["read", "submit", "agent", "admin"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 
 MAX_ID = 2**63 - 1
-TimeOfDay = Annotated[str, Field(pattern=r"^([01]?[0-9]|2[0-3]):[0-5][0-9]$")]
 Item = TypeVar("Item")
+
+_HH_MM = r"^([01]?[0-9]|2[0-3]):[0-5][0-9]$"
+
+
+def _say_hh_mm(value: object) -> object:
+    """Pydantic's own message would quote the pattern."""
+    if isinstance(value, str) and not re.fullmatch(_HH_MM, value):
+        raise ValueError(f"{value[:40]!r} is not a time of day like 22:00")
+    return value
+
+
+TimeOfDay = Annotated[str, Field(pattern=_HH_MM), BeforeValidator(_say_hh_mm)]
 
 
 class Page(Record, Generic[Item]):
@@ -62,7 +75,7 @@ class BuildSummary(Record):
     max_t: float | None = None
 
 
-class MoreTraces(Record):
+class MoreTraces(Record, SpellChecked):
     traces: int = Field(ge=1, le=MAX_TRACES)
 
 
@@ -80,7 +93,7 @@ class BenchStatus(Record):
     """The build that it is measuring."""
 
 
-class TokenRequest(Record):
+class TokenRequest(Record, SpellChecked):
     name: Name
     scopes: list[Scope] = Field(min_length=1, max_length=len(SCOPES))
 
@@ -96,7 +109,7 @@ class NewToken(TokenInfo):
     """Shown only now: the server keeps its hash."""
 
 
-class ScheduleRequest(Record):
+class ScheduleRequest(Record, SpellChecked):
     build: int = Field(ge=1, le=MAX_ID)
     """Each run takes the newest firmware of this build's project, branch, board and name."""
     at: TimeOfDay

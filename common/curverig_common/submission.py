@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from curverig_common.errors import InputError, unknown_name
-from curverig_common.options import MAX_TRACES, Options, parse_options, split_commas, validated
+from curverig_common.options import MAX_TRACES, Options, parse_options, split_commas
 from curverig_common.results import Source
+from curverig_common.validation import validated
 
 ONE_LINE = r"^[^\x00-\x1f\x7f]*$"
 Line = Annotated[str, Field(max_length=200, pattern=ONE_LINE)]

@@ -2,13 +2,14 @@
 
 from datetime import UTC, datetime
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, ConfigDict, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload, selectinload, undefer
 
 from curverig_common.report import JobStatus, Report, State
 from curverig_common.resources import MAX_ID, BuildSummary, Page
 from curverig_common.submission import Line
+from curverig_common.validation import SpellChecked
 from curverig_server.benches import is_online, may_take, suits
 from curverig_server.errors import NotFound
 from curverig_server.headlines import summary_of
@@ -19,7 +20,7 @@ _COPIED = ("id", "state", "board", "curve", "name", "sha256", "options", "create
 _GIVEN = ("project", "branch", "commit", "label")
 
 
-class BuildFilter(BaseModel):
+class BuildFilter(SpellChecked):
     """Every field that is given must match exactly."""
 
     model_config = ConfigDict(extra="forbid")

@@ -16,8 +16,8 @@ from curverig_agents.drivers.flashers import FLASHERS
 from curverig_agents.drivers.meters import METERS
 from curverig_common.boards import Board, board_named
 from curverig_common.errors import InputError, unknown_name
-from curverig_common.options import Model, validated
 from curverig_common.submission import Name
+from curverig_common.validation import Model, validated
 
 Table = dict[str, Any]
 Choice = TypeVar("Choice")

@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from curverig_common.errors import InputError
 from curverig_common.messages import ErrorBody, Problem
+from curverig_common.validation import cause_of
 from curverig_server.database import storable
 from curverig_server.errors import ServiceError
 
@@ -61,7 +62,7 @@ def explain(error: Exception) -> tuple[int, str]:
         case RequestValidationError():
             first = error.errors()[0]
             field = ".".join(map(str, first["loc"][1:] or first["loc"]))
-            return 422, f"{field}: {first['msg'].removeprefix('Value error, ')}"
+            return 422, f"{field}: {cause_of(first)}"
         case HTTPException(status_code=404):
             return 404, "there is nothing at this address"
         case HTTPException():

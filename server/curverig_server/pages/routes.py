@@ -8,8 +8,9 @@ from fastapi.responses import HTMLResponse
 
 from curverig_common.claims import PAPERS
 from curverig_common.comparison import compare
-from curverig_common.options import Options, validated
+from curverig_common.options import Options
 from curverig_common.resources import BuildSummary
+from curverig_common.validation import validated
 from curverig_server import captures, tables
 from curverig_server.access import TheService, Viewer, may_view
 from curverig_server.api.parameters import PAGE_SIZE, Id, OptionalId

@@ -1,0 +1,46 @@
+"""Checks users' values against a model, and words what is wrong with them."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError, model_validator
+
+from curverig_common.errors import InputError, nearest_name, unknown_name
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class SpellChecked(BaseModel):
+    """Refuses a misspelt field, which would otherwise leave its default in force without a word."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_spelling(cls, given: object) -> object:
+        if isinstance(given, dict):
+            closed = cls.model_config.get("extra") == "forbid"
+            meant = [name for name in cls.model_fields if closed or name not in given]
+            for name in given:
+                if name not in cls.model_fields and nearest_name(str(name), meant):
+                    raise ValueError(str(unknown_name("field", str(name), meant)))
+        return given
+
+
+def validated(model: type[Model], fields: Mapping[str, object]) -> Model:
+    """The model from those fields that are not None, or an InputError about the first that is wrong."""
+    try:
+        return model.model_validate({name: value for name, value in fields.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = cause_of(first)
+        raise InputError(f"{first['loc'][0]}: {cause}" if first["loc"] else cause) from None
+
+
+def cause_of(error: Mapping[str, Any]) -> str:
+    """One of Pydantic's errors, with the nearest choice where the value had to be one of a few."""
+    cause = str(error["msg"]).removeprefix("Value error, ")
+    if error["type"] == "literal_error":
+        choices = re.findall("'(.*?)'", error["ctx"]["expected"])
+        if nearest := nearest_name(str(error["input"]), choices):
+            return f"{cause}: did you mean {nearest!r}?"
+    return cause
