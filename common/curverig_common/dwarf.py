@@ -11,6 +11,9 @@ from typing import Any
 from elftools.dwarf.structs import DWARFStructs
 from elftools.elf.elffile import ELFFile
 
+_MOST_UNPACKED_BYTES = 256 * 2**20
+_ZLIB_BEST_RATIO = 1032
+
 
 class _ShortAddresses(DWARFStructs):
     """Clang gives AVR two-byte addresses, and pyelftools has parsers only for four and eight."""
@@ -42,7 +45,10 @@ class SourceMap:
         # Debugging data is a help and never a need, so what cannot be read is done without.
         with contextlib.suppress(Exception):
             _allow_short_addresses()
-            dwarf = ELFFile(io.BytesIO(elf)).get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+            file = ELFFile(io.BytesIO(elf))
+            if sum(map(_unpacked_size, file.iter_sections())) > _MOST_UNPACKED_BYTES:
+                return
+            dwarf = file.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
             for unit in dwarf.iter_CUs():
                 # Its addresses have wrapped, and no line is better than a wrong one.
                 if code_end > 256 ** unit["address_size"]:
@@ -61,6 +67,11 @@ class SourceMap:
 
     def inlined_function(self, address: int) -> str | None:
         return next((name for start, end, name in reversed(self._inlined) if start <= address < end), None)
+
+
+def _unpacked_size(section: Any) -> int:
+    """pyelftools unpacks the older .zdebug sections to their end, whatever size they state."""
+    return int(section.data_size) * (_ZLIB_BEST_RATIO if section.name.startswith(".zdebug") else 1)
 
 
 def _lines(program: Any) -> Iterator[tuple[int, int, str, int]]:

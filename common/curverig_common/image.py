@@ -4,16 +4,19 @@ import hashlib
 import itertools
 import struct
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
-
-import bincopy
 
 from curverig_common.boards import Architecture, Board
 from curverig_common.descriptor import MAGIC, Descriptor, parse_descriptor
 from curverig_common.errors import InputError
+from curverig_common.intel_hex import is_hex, read_hex
 from curverig_common.symbols import Symbols
+from curverig_common.user_files import MIB, about_file, read_limited
 
 Segments = list[tuple[int, bytes]]
+
+MAX_FILE_BYTES = 256 * MIB
 
 # What a programmer would write outside program flash. Some of it can lock a chip for good.
 _FORBIDDEN: dict[Architecture, dict[str, range]] = {
@@ -59,17 +62,27 @@ class Image(Descriptor):
     stretch_marks: list[StretchMark]
 
 
+def read_firmware(path: Path) -> bytes:
+    with about_file(path):
+        return read_limited(path, MAX_FILE_BYTES)
+
+
+def image_at(path: Path) -> Image:
+    data = read_firmware(path)
+    with about_file(path):
+        return read_image(data)
+
+
 def read_image(data: bytes) -> Image:
     if not data:
         raise InputError("the file is empty")
     symbols = Symbols(data if data.startswith(b"\x7fELF") else None)
-    text = data.removeprefix(b"\xef\xbb\xbf").lstrip()
     if symbols.machine:
         segments = _merge([(segment.load_address, segment.data) for segment in symbols.segments])
         descriptor, address = _find_descriptor(segments, "this ELF has no curverig harness")
         symbols.require_board(descriptor.board)
-    elif text.startswith(b":") and MAGIC not in data:
-        segments = _read_hex(text)
+    elif is_hex(data) and MAGIC not in data:
+        segments = _merge(read_hex(data))
         descriptor, address = _find_descriptor(segments, "this HEX file has no curverig harness")
     else:
         cause = (
@@ -92,25 +105,14 @@ def read_image(data: bytes) -> Image:
     )
 
 
-def _read_hex(text: bytes) -> Segments:
-    memory = bincopy.BinFile()
-    try:
-        memory.add_ihex(text.decode("ascii"))
-    except (bincopy.Error, ValueError, IndexError) as error:
-        raise InputError(f"this Intel HEX file is damaged: {error}") from None
-    if text.split()[-1].upper() != b":00000001FF":
-        raise InputError("this Intel HEX file is cut short: it has no end record")
-    return [(segment.minimum_address, bytes(segment.data)) for segment in memory.segments]
-
-
 def _merge(pieces: Segments) -> Segments:
-    merged: Segments = []
+    merged: list[tuple[int, bytearray]] = []
     for address, data in sorted(pieces):
         if merged and address == merged[-1][0] + len(merged[-1][1]):
-            merged[-1] = (merged[-1][0], merged[-1][1] + data)
+            merged[-1][1].extend(data)
         else:
-            merged.append((address, data))
-    return merged
+            merged.append((address, bytearray(data)))
+    return [(address, bytes(data)) for address, data in merged]
 
 
 def _find_descriptor(segments: Segments, cause: str) -> tuple[Descriptor, int]:
@@ -156,6 +158,9 @@ def _check_layout(descriptor: Descriptor, found_at: int, segments: Segments) -> 
             f"the image is too big for {board.name}: before any stack, its data needs "
             f"{excess:,} bytes more than the {board.ram_bytes:,} of RAM"
         )
+    code_end = board.flash_start + board.flash_bytes
+    if descriptor.flash_bytes > board.flash_bytes or descriptor.implementation.stop > code_end:
+        raise InputError("the firmware's descriptor is damaged: it claims more code than the flash holds")
     for buffer, size in [
         (descriptor.scalar_buffer, curve.scalar_bytes),
         (descriptor.point_buffer, curve.point_bytes),

@@ -17,6 +17,7 @@ from curverig_common.results import Place
 AVR_DATA = range(0x80_0000, 0x81_0000)
 
 _MACHINES = {"avr": "EM_AVR", "msp430": "EM_MSP430", "cortex-m0plus": "EM_ARM", "arm11": "EM_ARM"}
+_MOST_SECTIONS, _MOST_SEGMENTS = 4000, 200
 
 
 class Function(NamedTuple):
@@ -150,13 +151,19 @@ class Symbols:
             raise InputError(f"this ELF is for another chip: it holds {_short(self.machine)} code")
         if elf["e_type"] == "ET_REL":
             raise InputError("this ELF is an object file: link it first")
-        loads = list(elf.iter_segments("PT_LOAD"))
+        if elf.num_sections() > _MOST_SECTIONS or elf.num_segments() > _MOST_SEGMENTS:
+            raise InputError(
+                f"this ELF is over the limit of {_MOST_SECTIONS:,} sections and {_MOST_SEGMENTS} segments"
+            )
+        loads, unclaimed = list(elf.iter_segments("PT_LOAD")), len(data)
         for index, section in enumerate(elf.iter_sections()):
             address, offset, size = section["sh_addr"], section["sh_offset"], section["sh_size"]
             if section["sh_type"] == "SHT_NOBITS" or size == 0:
                 continue
             if offset + size > len(data):
                 raise InputError(f"this ELF is cut short, in its section {section.name!r}")
+            if (unclaimed := unclaimed - size) < 0:
+                raise InputError("this ELF is damaged: its sections overlap")
             if section.name.startswith(".curverig_"):
                 self._sections[section.name] = data[offset : offset + size]
             if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR:

@@ -6,7 +6,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from curverig_common.curves import Curve
-from curverig_common.errors import InputError
+from curverig_common.errors import InputError, nearest_name
+from curverig_common.user_files import about_file, read_json
 
 
 @dataclass(frozen=True)
@@ -21,15 +22,13 @@ class Vector:
 
 def known_answers(curve: Curve) -> list[Vector]:
     data = files("curverig_common").joinpath(f"data/vectors/{curve.name}.json").read_bytes()
-    return _parse_vectors(data, curve)
+    return _parse_vectors(json.loads(data), curve)
 
 
 def read_vectors(path: Path, curve: Curve) -> list[Vector]:
     """A JSON list of {note, scalar, point, result, may_refuse}, of which only scalar and point are needed."""
-    try:
-        return _parse_vectors(path.read_bytes(), curve)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    with about_file(path):
+        return _parse_vectors(read_json(path), curve)
 
 
 def parse_hex(text: object, what: str, *lengths: int) -> bytes:
@@ -44,11 +43,7 @@ def parse_hex(text: object, what: str, *lengths: int) -> bytes:
     return bytes.fromhex(digits)
 
 
-def _parse_vectors(data: bytes, curve: Curve) -> list[Vector]:
-    try:
-        entries = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"not JSON: {error}") from None
+def _parse_vectors(entries: object, curve: Curve) -> list[Vector]:
     if not isinstance(entries, list) or not entries:
         raise InputError("expected a JSON list of one or more objects, each with a scalar and a point")
     return [_parse_vector(entry, f"vector {number}", curve) for number, entry in enumerate(entries, 1)]
@@ -57,10 +52,12 @@ def _parse_vectors(data: bytes, curve: Curve) -> list[Vector]:
 def _parse_vector(entry: object, where: str, curve: Curve) -> Vector:
     if not isinstance(entry, dict):
         raise InputError(f"{where} is not an object with a scalar and a point")
-    fields = {key.lower(): value for key, value in entry.items()}
+    fields = {key.strip().lower(): value for key, value in entry.items()}
     for key in ("scalar", "point"):
         if key not in fields:
-            raise InputError(f"{where} has no {key}")
+            misspelt = nearest_name(key, fields)
+            hint = f", but has {misspelt!r}: did you mean {key!r}?" if misspelt else ""
+            raise InputError(f"{where} has no {key}{hint}")
     scalar = parse_hex(fields["scalar"], f"{where}'s {curve.name} scalar", curve.scalar_bytes)
     point = parse_hex(fields["point"], f"{where}'s {curve.name} point", curve.point_bytes)
     result = fields.get("result")

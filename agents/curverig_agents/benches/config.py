@@ -1,5 +1,6 @@
 """Reads BENCHES.toml: one [[bench]] table for each bench."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -17,10 +18,15 @@ from curverig_agents.drivers.meters import METERS
 from curverig_common.boards import Board, board_named
 from curverig_common.errors import InputError, unknown_name
 from curverig_common.submission import Name
+from curverig_common.user_files import MIB, about_file, read_text_file
 from curverig_common.validation import Model, validated
 
 Table = dict[str, Any]
 Choice = TypeVar("Choice")
+
+_MOST_BYTES = MIB // 4
+# tomllib takes memory in the square of a dotted key's length.
+_LONGEST_LINE = 2000
 
 # The key that names each part of a physical bench, and the settings that go with each name.
 _PARTS: dict[str, tuple[str, Mapping[str, type[BaseModel]]]] = {
@@ -47,11 +53,9 @@ _KINDS: dict[str, type[BaseModel]] = {"simulated": SimulatedSettings, "physical"
 
 def read_benches(path: Path, known_firmware: KnownFirmware | None = None) -> list[Bench]:
     """No equipment is touched. A physical bench checks its health with `known_firmware`."""
-    try:
-        document = _lower_keys(tomllib.loads(path.read_bytes().decode("utf-8-sig")))
+    with about_file(path):
+        document = _lower_keys(_parse(read_text_file(path, _MOST_BYTES)))
         _check_keys(document, ["bench"])
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, InputError) as error:
-        raise InputError(f"{path}: {error}") from None
     tables = document.get("bench")
     if not (tables and isinstance(tables, list) and all(isinstance(table, dict) for table in tables)):
         raise InputError(f"{path}: describe each bench in a table that begins with [[bench]]")
@@ -65,6 +69,22 @@ def read_benches(path: Path, known_firmware: KnownFirmware | None = None) -> lis
             raise InputError(f"{path}, bench {number}: {error}") from None
         benches.append(bench)
     return benches
+
+
+def _parse(text: str) -> Table:
+    lines = text.split("\n")
+    for number, line in enumerate(lines, 1):
+        if len(line) > _LONGEST_LINE:
+            raise InputError(f"line {number} is over the limit of {_LONGEST_LINE:,} characters")
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise InputError("it is nested too deeply") from None
+    except tomllib.TOMLDecodeError as error:
+        # In ASCII, a curly quote or a no-break space that came with pasted text stands out.
+        place = re.search(r"at line (\d+)", str(error))
+        shown = f": {lines[int(place[1]) - 1][:120]!a}" if place else ""
+        raise InputError(f"not TOML: {error}{shown}") from None
 
 
 def _bench(table: Table, known_firmware: KnownFirmware | None) -> Bench:
@@ -121,5 +141,8 @@ def _check_keys(table: Table, known: Iterable[str]) -> None:
 
 def _lower_keys(value: Any) -> Any:
     if isinstance(value, dict):
+        for key in value:
+            if key != key.lower() and key.lower() in value:
+                raise InputError(f"a table has both {key!r} and {key.lower()!r}")
         return {key.lower(): _lower_keys(inner) for key, inner in value.items()}
     return [_lower_keys(inner) for inner in value] if isinstance(value, list) else value

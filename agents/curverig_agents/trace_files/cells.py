@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curverig_common.errors import InputError
+from curverig_common.user_files import encoding_of
 
-NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 # Not a column headed #, nor a spreadsheet's error such as #N/A, #DIV/0! or ####.
 _COMMENT = re.compile(r"\s*#(?!#*[,;\t|]|N/?[AV]\b|[A-Z/0]+[!?])")
+_LONGEST_LINE = 2**27
 
 
 class Line(NamedTuple):
@@ -30,21 +32,26 @@ def lines_of(path: Path) -> Iterator[Line]:
     separator = next((mark for mark in ";\t|," if any(mark in text for text in last)), None)
     for number, text in _texts(path):
         split = next(csv.reader([text], delimiter=separator, skipinitialspace=True)) if separator else None
-        cells = [cell.strip() for cell in split or text.split()]
+        cells = [cell.strip() for cell in split or map(_unquoted, text.split())]
         while cells and not cells[-1]:
             cells.pop()
         if cells:
             yield Line(number, cells)
 
 
+def _unquoted(word: str) -> str:
+    return word.strip('"')
+
+
 def _texts(path: Path) -> Iterator[tuple[int, str]]:
     with path.open("rb") as file:
-        head = file.read(4096)
-    wide = head.startswith((b"\xff\xfe", b"\xfe\xff"))
-    if b"\0" in head and not wide:
+        encoding = encoding_of(file.read(4096))
+    if encoding is None:
         raise InputError("it is in no known format: give .npy, .npz, .cwp, .trs, .ets, HDF5, Zarr or CSV")
-    with path.open(encoding="utf-16" if wide else "utf-8-sig", errors="replace") as file:
-        for number, text in enumerate(file, 1):
+    with path.open(encoding=encoding, errors="replace") as file:
+        for number, text in enumerate(iter(lambda: file.readline(_LONGEST_LINE + 1), ""), 1):
+            if len(text) > _LONGEST_LINE:
+                raise InputError(f"line {number} is over the limit of {_LONGEST_LINE:,} characters: use .npy")
             if text.strip(' \t\n\xa0,;|"\x1a') and not _COMMENT.match(text):
                 yield number, text.rstrip("\n\x1a").replace("\u2212", "-")
 

@@ -21,6 +21,7 @@ from curverig_common.captures import CaptureOptions
 from curverig_common.errors import InputError
 
 _ZARR_FILES = ("zarr.json", ".zarray", ".zgroup")
+_MOST_MEMBERS = 100_000
 
 
 class _Scratch:
@@ -35,7 +36,7 @@ class _Scratch:
 
 def read_traces(path: Path, options: CaptureOptions | None = None) -> TraceTable:
     """The samples stay in the file, or in a temporary one, until they are asked for."""
-    path.stat()  # A file that is absent is not a damaged one.
+    require_stored(path)
     options, scratch = options or CaptureOptions(), _Scratch()
     with blamed_on(path):
         table = _read(path, options, scratch)
@@ -45,6 +46,13 @@ def read_traces(path: Path, options: CaptureOptions | None = None) -> TraceTable
             return table.samples.read(rows, columns)
 
     return table._replace(samples=replace(table.samples, read=read))
+
+
+def require_stored(path: Path) -> None:
+    """Every reader goes through its file more than once."""
+    path.stat()  # A file that is absent is not a damaged one.
+    if not (path.is_file() or path.is_dir()):
+        raise InputError(f"{path} is a pipe or a device: save its content as a file first")
 
 
 @contextmanager
@@ -100,6 +108,8 @@ def _read_folder(folder: Path, options: CaptureOptions) -> TraceTable:
 def _unpacked(path: Path, folder: Path) -> Path:
     """zipfile makes no links, writes nothing outside `folder`, and stops at each member's stated size."""
     with zipfile.ZipFile(path) as archive:
+        if len(archive.infolist()) > _MOST_MEMBERS:
+            raise InputError(f"it is over the limit of {_MOST_MEMBERS:,} files in an archive")
         size, free = sum(member.file_size for member in archive.infolist()), shutil.disk_usage(folder).free
         if size > free // 2:
             raise InputError(f"it unpacks to {size:,} bytes, over half of what is free in TMPDIR")

@@ -1,5 +1,7 @@
 """Which traces of one file are of the fixed class."""
 
+import itertools
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,23 +12,48 @@ from numpy.typing import NDArray
 from curverig_agents.trace_files import numpy_files
 from curverig_agents.trace_files.arrays import sliced
 from curverig_agents.trace_files.cells import lines_of
-from curverig_agents.trace_files.formats import blamed_on
+from curverig_agents.trace_files.formats import blamed_on, require_stored
 from curverig_agents.trace_files.table import TraceTable, one_for_each
+from curverig_agents.trace_files.text import LABEL_HEADERS
 from curverig_common.errors import InputError
+
+_MOST_TITLES = 100
 
 
 def read_labels(path: Path, table: TraceTable) -> NDArray[Any]:
     """From .npy, or from text with the labels on one line or one to a line."""
+    require_stored(path)
     with path.open("rb") as file, blamed_on(path):
         if file.read(len(numpy_files.MAGIC)) == numpy_files.MAGIC:
             return one_for_each(numpy_files.open_npy(path), table)
-        lines = [line.cells for line in lines_of(path)]
-        if len(lines) == len(table.samples) + 1 and lines.count(lines[0]) == 1:
-            del lines[0]  # A header.
-        if len(lines) > 1 and max(map(len, lines)) > 1:
-            raise InputError("it has several columns: give one label to a line")
-        labels = np.array([cell for cells in lines for cell in cells])
+        labels = np.array(_from_text(path, len(table.samples)), object)
         return one_for_each(sliced(labels.shape, labels.dtype, labels.__getitem__), table)
+
+
+def _from_text(path: Path, count: int) -> list[str]:
+    lines = list(itertools.islice(lines_of(path), count + _MOST_TITLES + 1))
+    if len(lines) > count + _MOST_TITLES:
+        raise InputError(f"there are over {count + _MOST_TITLES:,} labels for {count:,} traces")
+    if len(lines) == 1 or (len(lines) == 2 < count and len(lines[1].cells) == count):
+        return lines[-1].cells
+    # The lines to spare are titles and a header, unless they read like the labels.
+    head, body = lines[:-count], lines[-count:]
+    header = [cell.lower() for cell in head[-1].cells] if head else []
+    named = [at for at, name in enumerate(header) if name in LABEL_HEADERS]
+    column = slice(named[0], named[0] + 1) if len(named) == 1 and len(header) > 1 else slice(None)
+    labels = [" ".join(line.cells[column]) for line in lines]
+    spelt = [_spelling(label) for label in labels]
+    counts = Counter(spelt[len(head) :])
+    if any(each in counts for each in spelt[: len(head)]):
+        return labels
+    if len(counts) > 2 and len(body) == count:
+        usual = dict(counts.most_common(2))
+        at = next(at for at in range(len(head), len(lines)) if spelt[at] not in usual)
+        raise InputError(
+            f"the labels must have two values, and line {lines[at].number} has a third, {labels[at][:40]!r}. "
+            "Give one label to a line, or head their column `label`"
+        )
+    return labels[len(head) :]
 
 
 def is_fixed(labels: NDArray[Any], fixed_label: str | None) -> NDArray[np.bool_]:

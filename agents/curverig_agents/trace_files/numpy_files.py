@@ -1,6 +1,5 @@
 """NumPy's .npy, and a folder of them, which is also what an .npz unpacks to."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ from curverig_agents.trace_files.pickled import read_header, read_object_array
 from curverig_agents.trace_files.table import TraceTable, from_named, from_rows, from_stored
 from curverig_common.captures import CaptureOptions
 from curverig_common.errors import InputError
+from curverig_common.user_files import read_json
 
 MAGIC = np.lib.format.MAGIC_PREFIX
 ABOUT_FILE = "about.json"
@@ -47,5 +47,5 @@ def read_npy_folder(folder: Path, options: CaptureOptions) -> TraceTable:
         lambda name: read_npy(paths[name], options),
         lambda name: open_npy(paths[name]),
         options,
-        json.loads(about.read_bytes()) if about.exists() else None,
+        read_json(about) if about.exists() else None,
     )

@@ -53,7 +53,10 @@ def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     """A .npy file's shape, whether it is stored by columns, and its type."""
     npy: Any = np.lib.format
     read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, by_columns, dtype = read(file)
+    # NumPy would read as much as the header claims for itself, and only then find it too long.
+    start, head = file.tell(), io.BytesIO(file.read(2**17))
+    shape, by_columns, dtype = read(head)
+    file.seek(start + head.tell())
     return shape, by_columns, dtype
 
 

@@ -8,6 +8,7 @@ from curverig_agents.trace_files.numpy_files import open_npy
 from curverig_agents.trace_files.table import TraceTable, check_length, from_stored
 from curverig_common.captures import CaptureOptions
 from curverig_common.errors import InputError
+from curverig_common.user_files import read_text_file
 
 
 def read_project(path: Path, options: CaptureOptions) -> TraceTable:
@@ -57,5 +58,5 @@ def _below(folder: Path, name: str) -> Path:
 
 
 def _settings(path: Path) -> dict[str, str]:
-    pairs = re.findall(r"^[ \t]*(\w+)[ \t]*=(.*)$", path.read_text("utf-8-sig"), re.MULTILINE)
+    pairs = re.findall(r"^[ \t]*(\w+)[ \t]*=(.*)$", read_text_file(path), re.MULTILINE)
     return {key.lower(): value.strip().strip('"') for key, value in pairs}

@@ -8,10 +8,13 @@ from numpy.typing import NDArray
 
 from curverig_agents.trace_files.arrays import StoredArray, sliced
 from curverig_common.captures import CaptureOptions
-from curverig_common.errors import InputError
+from curverig_common.errors import InputError, unknown_name
+from curverig_common.options import MAX_TRACES
 
 GROUP_ARRAY = "group"
 _USUAL_NAMES = ("traces", "waves", "samples")
+_MOST_SAMPLES = 10**9
+_LONGEST_LABEL = 1024
 
 
 class TraceTable(NamedTuple):
@@ -29,6 +32,11 @@ def from_stored(array: StoredArray, options: CaptureOptions | None = None) -> Tr
     if min(array.shape) < 1:
         raise InputError("it holds no samples")
     rows = array.transposed() if options and options.traces_in == "columns" else array
+    if len(rows) > MAX_TRACES or rows.shape[1] > _MOST_SAMPLES:
+        raise InputError(
+            f"its {len(rows):,} traces of {rows.shape[1]:,} samples are over the limit "
+            f"of {MAX_TRACES:,} traces or {_MOST_SAMPLES:,} samples"
+        )
     return TraceTable(rows, rows.shape[1])
 
 
@@ -66,14 +74,16 @@ def from_named(
     """From a file of several arrays. `traces` and `values` open one of `names`."""
     about = attributes if attributes and "curverig_format" in attributes else None
     labels = options.labels_in or (GROUP_ARRAY if about else None)
-    held = ", ".join(sorted(names)[:20]) or "nothing"
+    if not names:
+        raise InputError("it holds no array")
     for name in (options.array, labels):
         if name and name not in names:
-            raise InputError(f"it has no array named {name!r}, only {held}")
+            raise unknown_name("array", name, names)
     others = [name for name in names if name != labels]
     usual = [name for name in others if name.lower() in _USUAL_NAMES]
     candidates = [options.array] if options.array else usual or others
     if len(candidates) != 1:
+        held = ", ".join(sorted(names)[:20])
         raise InputError(f"it holds {held}: say with --array which has the traces")
     table = traces(candidates[0])._replace(about=about)
     return table._replace(labels=one_for_each(values(labels), table)) if labels else table
@@ -84,4 +94,6 @@ def one_for_each(labels: StoredArray, table: TraceTable) -> NDArray[Any]:
     if labels.shape not in ((1, count), (count, 1)):
         found = " by ".join(f"{size:,}" for size in labels.shape if size != 1) or "1"
         raise InputError(f"there are {found} labels for {count:,} traces")
+    if labels.itemsize > _LONGEST_LABEL:
+        raise InputError(f"its labels are over the limit of {_LONGEST_LABEL:,} bytes each")
     return labels[:].ravel()

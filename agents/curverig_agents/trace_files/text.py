@@ -12,12 +12,12 @@ from curverig_agents.trace_files.arrays import StoredArray, raw_array
 from curverig_agents.trace_files.cells import NUMBER, Line, NumberReader, lines_of
 from curverig_agents.trace_files.table import TraceTable, check_length, from_stored
 from curverig_common.captures import CaptureOptions
-from curverig_common.errors import InputError
+from curverig_common.errors import InputError, unknown_name
 
 _TIME = re.compile(r"(time|t|x|x-axis|seconds?|sample|sequence|zeit|temps)([ _]*[(\[/].*|[ _][mun]?s)?", re.I)
 _CHANNEL = re.compile(r"(trace|wave(form)?|capture|segment|ch(annel)?)[ _#]*(\d+|[a-h])\b.*", re.I)
 _COUNTERS = {"", "#", "id", "index", "n", "no", "number", "trace"}
-_LABELS = {"label", "labels", "class", "group"}
+LABEL_HEADERS = {"label", "labels", "class", "group"}
 # Fewer values may rise evenly by chance.
 _SHORTEST_AXIS = 8
 
@@ -30,7 +30,7 @@ def read_text(path: Path, options: CaptureOptions, spool: Path) -> TraceTable:
     label_at = _label_column(names, options)
     counted = len(names) == len(first.cells) > 1 and names[0] in _COUNTERS and label_at != 0
     skipped = {
-        at for at, name in enumerate(names) if name in _LABELS or at == label_at or (counted and not at)
+        at for at, name in enumerate(names) if name in LABEL_HEADERS or at == label_at or (counted and not at)
     }
     timed = any(_TIME.fullmatch(cells[0]) for cells in headers)
     later_times = {at for cells in headers for at, cell in enumerate(cells) if at and _TIME.fullmatch(cell)}
@@ -72,7 +72,7 @@ def _split_head(lines: Iterator[Line], options: CaptureOptions) -> tuple[list[li
     headers: list[list[str]] = []
     # A word and then numbers: a setting if a header follows, and otherwise a trace that must not be lost.
     doubtful: list[Line] = []
-    words = {*_COUNTERS, *_LABELS, (options.labels_in or "").lower()} - {""}
+    words = {*_COUNTERS, *LABEL_HEADERS, (options.labels_in or "").lower()} - {""}
     had_axis = False
     for line in lines:
         cells = line.cells
@@ -115,6 +115,8 @@ def _rises_evenly(values: NDArray[np.float64], tolerance: float, at_least: int) 
 def _label_column(names: list[str], options: CaptureOptions) -> int | None:
     if not options.labels_in:
         return None
+    if names and options.labels_in.lower() not in names:
+        raise unknown_name("column", options.labels_in, names)
     if names.count(options.labels_in.lower()) != 1:
         raise InputError(f"its header needs one column named {options.labels_in!r}")
     return names.index(options.labels_in.lower())

@@ -1,11 +1,11 @@
 """Zarr 2 and 3, as an array or a group. An array names its codecs, and one of Zarr 2's is pickle."""
 
-import json
 import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import zarr
 from zarr.storage import LocalStore
 
@@ -13,6 +13,7 @@ from curverig_agents.trace_files.arrays import StoredArray, check_chunk_size, sl
 from curverig_agents.trace_files.table import TraceTable, from_named, from_stored
 from curverig_common.captures import CaptureOptions
 from curverig_common.errors import InputError
+from curverig_common.user_files import read_json
 
 _INERT_CODECS = {
     *("bytes", "transpose", "sharding_indexed", "vlen-utf8", "delta", "shuffle", "fixedscaleoffset"),
@@ -23,11 +24,7 @@ _INERT_CODECS = {
 def read_zarr(folder: Path, options: CaptureOptions) -> TraceTable:
     def traces(name: str) -> TraceTable:
         array = _open(folder / name)
-        # Zarr would give the fill value for them, without a word.
-        if (missing := array.nchunks - array.nchunks_initialized) > 0:
-            raise InputError(
-                f"it is cut short: {missing:,} of the traces' {array.nchunks:,} chunks are missing"
-            )
+        _require_every_chunk(folder / name, array)
         return from_stored(sliced(array.shape, array.dtype, array.__getitem__), options)
 
     described = [path.parent for name in ("zarr.json", ".zarray") for path in folder.rglob(name)]
@@ -51,10 +48,19 @@ def _open(folder: Path) -> "zarr.Array[Any]":
     return array
 
 
+def _require_every_chunk(folder: Path, array: "zarr.Array[Any]") -> None:
+    """Zarr would give the fill value without a word. Its own count takes time in the square of the chunks."""
+    grid = [-(-size // each) for size, each in zip(array.shape, array.shards or array.chunks, strict=True)]
+    for number in range(math.prod(grid)):
+        key = array.metadata.encode_chunk_key(tuple(map(int, np.unravel_index(number, grid))))
+        if not (folder / key).is_file():
+            raise InputError(f"it is cut short: the traces' chunk {key} is missing")
+
+
 def _metadata(folder: Path) -> tuple[Literal[2, 3], dict[str, Any]]:
     if (path := folder / "zarr.json").exists():
-        return 3, json.loads(path.read_bytes())
-    return 2, json.loads(path.read_bytes()) if (path := folder / ".zarray").exists() else {}
+        return 3, read_json(path)
+    return 2, read_json(path) if (path := folder / ".zarray").exists() else {}
 
 
 def _codecs(value: object) -> Iterator[str]:
