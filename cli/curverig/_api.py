@@ -67,6 +67,6 @@ def tvla(
 
 
 def _image(firmware: Firmware) -> "Image":
-    from curverig_common.image import read_image
+    from curverig_common.image import image_at, read_image
 
-    return read_image(firmware if isinstance(firmware, bytes) else Path(firmware).read_bytes())
+    return read_image(firmware) if isinstance(firmware, bytes) else image_at(Path(firmware))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import httpx
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, RootModel, ValidationError
 
 from curverig_common.errors import CurverigError, InputError
 from curverig_common.messages import ErrorBody
@@ -33,7 +33,7 @@ class Refused(CurverigError):
 
 class Client:
     def __init__(self, url: str, token: str) -> None:
-        self.url, token = url.rstrip("/"), token.strip()
+        self.url, token = url.strip().rstrip("/").removesuffix("/api/v1"), token.lstrip("\ufeff").strip()
         if not (token and token.isascii() and token.isprintable()):
             raise InputError("the token is empty, or holds characters that no token has")
         self._token = token
@@ -43,6 +43,8 @@ class Client:
             raise InputError(f"{url!r} is not a server's address: {error}") from None
         if base.scheme not in ("http", "https"):
             raise InputError(f"{url!r} is not a server's address: it must begin with http:// or https://")
+        if not base.host or (base.port or 0) > 65535:
+            raise InputError(f"{url!r} is not a server's address: it needs a host, and a port below 65536")
         self._http = httpx.Client(
             base_url=base,
             headers={"Authorization": f"Bearer {token}"},
@@ -94,6 +96,8 @@ class Client:
             message = ErrorBody.model_validate_json(response.read()).error.message
         except ValidationError:
             message = f"{self.url} answered {response.status_code} {response.reason_phrase}"
+        if message == "Not Found":  # The web framework's words, where there is no such route.
+            message = f"there is nothing at {response.url}: is {self.url} the server's own address?"
         if response.status_code in (502, 503, 504):
             raise ServerUnreachable(message)
         raise Refused(response.status_code, message)
@@ -120,6 +124,10 @@ class Client:
             return model.model_validate_json(response.content)
         except ValidationError:
             raise CurverigError(f"{self.url} does not answer as this version of curverig expects") from None
+
+    def read_json(self, method: str, path: str, **more: Any) -> Any:
+        """With every field, also those of a later server."""
+        return self.read(RootModel[Any], method, path, **more).root
 
     def page_of(self, build: int | None) -> str:
         return f"{self.url}/builds/{build}"

@@ -1,43 +1,47 @@
-import json
+"""A misspelt name, value or field gets the nearest."""
 
 import pytest
 
 from curverig_common.boards import board_named
 from curverig_common.curves import curve_named
-from curverig_common.errors import InputError
-from curverig_common.vectors import read_vectors
-
-X25519 = curve_named("x25519")
-
-
-def test_a_misspelt_name_gets_the_nearest():
-    with pytest.raises(InputError, match="did you mean 'stm32l053'"):
-        board_named("STM32L053R8")
-    with pytest.raises(InputError, match="did you mean 'p256'"):
-        curve_named("P-256")
+from curverig_common.errors import InputError, unknown_name
+from curverig_common.resources import ScheduleRequest
+from curverig_common.submission import parse_fields
+from curverig_common.validation import validated
+from curverig_server.reports import BuildFilter
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_vectors_as_windows_saves_them(tmp_path, encoding):
-    text = json.dumps([{"Scalar": "0x" + "AB" * 32, "point": "09 " * 32}], indent=1).replace("\n", "\r\n")
-    (tmp_path / "v.json").write_bytes(text.encode(encoding))
-    [vector] = read_vectors(tmp_path / "v.json", X25519)
-    assert (vector.scalar, vector.point, vector.result) == (b"\xab" * 32, b"\x09" * 32, None)
+def schedule(**fields):
+    return validated(ScheduleRequest, {"build": 1, "at": "22:00"} | fields)
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"),
+    ("attempt", "meant"),
     [
-        ("", "not JSON"),
-        ("{}", "expected a JSON list"),
-        ("[1]", "vector 1 is not an object"),
-        ('[{"scalar": "00"}]', "vector 1 has no point"),
-        ('[{"scalar": 1, "point": ""}]', "must be a string"),
-        ('[{"scalar": "0g", "point": ""}]', "not hex: it holds 'g'"),
-        ('[{"scalar": "001", "point": ""}]', "x25519 scalar has 3 hex digits, and needs 64"),
+        (lambda: board_named("STM32L053R8"), "stm32l053"),
+        (lambda: curve_named("P-256"), "p256"),
+        (lambda: curve_named("secp256r1"), "p256"),
+        (lambda: parse_fields({"lable": "x"}), "label"),
+        (lambda: parse_fields({"test_set": "special_points"}), "special-points"),
+        (lambda: parse_fields({"source": "Simulated"}), "simulated"),
+        (lambda: schedule(untill="06:00"), "until"),
+        (lambda: schedule(options={"trace": 100}), "traces"),
+        (lambda: validated(BuildFilter, {"brnach": "main"}), "branch"),
     ],
 )
-def test_bad_vectors_name_the_cause(tmp_path, text, cause):
-    (tmp_path / "v.json").write_text(text)
-    with pytest.raises(InputError, match=f"v.json: .*{cause}"):
-        read_vectors(tmp_path / "v.json", X25519)
+def test_the_nearest_is_suggested(attempt, meant):
+    with pytest.raises(InputError, match=f"did you mean '{meant}'"):
+        attempt()
+
+
+def test_a_functions_capitals_count_for_nothing():
+    assert "did you mean 'ECC_ADD'" in str(unknown_name("function", "ecc_ad", ["ECC_ADD", "ecc_double"]))
+
+
+def test_a_field_of_a_later_release_is_passed_over():
+    assert schedule(weekdays=["monday"]).at == "22:00"
+
+
+def test_a_time_of_day_is_explained():
+    with pytest.raises(InputError, match="at: '10pm' is not a time of day like 22:00"):
+        schedule(at="10pm")

@@ -1,23 +1,41 @@
 """Files named on the command line."""
 
+import os
 from pathlib import Path
 
 import click
 
-from curverig_common.errors import InputError
-from curverig_common.image import Image, read_image
+from curverig_common.errors import CurverigError, InputError
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 def require_empty(folder: Path) -> None:
+    """For a folder that will be made, with its parents, and filled."""
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty")
+    existing = next(each for each in [folder, *folder.absolute().parents] if each.exists())
+    if not _takes_files(existing):
+        raise InputError(f"cannot write {folder}: {existing} is not a folder, or it is not writable")
 
 
-def image_at(path: Path) -> Image:
+def require_writable(path: Path | None, *inputs: Path) -> None:
+    """Better found before the work than after."""
+    if path is None:
+        return
+    if not (os.access(path, os.W_OK) if path.exists() else _takes_files(path.parent)):
+        raise InputError(f"cannot write {path}: its folder is missing, or it is not writable")
+    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"that would overwrite {path}, which is an input")
+
+
+def write_output(path: Path, content: bytes) -> None:
     try:
-        return read_image(path.read_bytes())
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        path.write_bytes(content)
+    except OSError as error:  # That of a full disk names no file.
+        raise CurverigError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _takes_files(folder: Path) -> bool:
+    return folder.is_dir() and os.access(folder, os.W_OK)

@@ -14,6 +14,7 @@ from curverig_common.client import Client
 from curverig_common.errors import InputError
 from curverig_common.files import write_private
 from curverig_common.resources import Scope
+from curverig_common.user_files import about_file, read_text_file
 from curverig_server import tokens
 from curverig_server.postgres.cluster import PrivateCluster
 from curverig_server.service import Service
@@ -62,7 +63,8 @@ def local_lab(
 
 def _token_in_file(service: Service, path: Path, scope: Scope) -> str:
     """The file's token, or a new one if the file is gone or its token is no longer good."""
-    secret = path.read_text().strip() if path.exists() else ""
+    with about_file(path):
+        secret = read_text_file(path).strip() if path.exists() else ""
     with service.transaction() as db:
         if tokens.caller_with_token(db, secret) is None:
             tokens.revoke_named(db, f"local {scope}")

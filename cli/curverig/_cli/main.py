@@ -1,13 +1,16 @@
 """The command's entry point: finds the subcommand, and turns errors into one line and an exit status."""
 
 import importlib
+import os
 import pkgutil
 import sys
+import traceback
+from typing import Any
 
 import click
 
 from curverig._cli import commands
-from curverig_common.errors import CurverigError
+from curverig_common.errors import CurverigError, unknown_name
 
 # Each module of `commands` is one subcommand, and is imported only when it is used.
 COMMANDS = [module.name for module in pkgutil.iter_modules(commands.__path__)]
@@ -22,6 +25,22 @@ class _LazyGroup(click.Group):
             return None
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         return command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if not (args[0] in COMMANDS or args[0].startswith("-") or ctx.resilient_parsing):
+            ctx.fail(str(unknown_name("command", args[0], COMMANDS)))
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Click would answer a closed pipe with 1, which here means that a gate failed."""
+        try:
+            status = super().invoke(ctx)
+            print(end="", flush=True)
+        except BrokenPipeError:
+            for descriptor in (1, 2):  # Or Python complains of what it cannot flush at exit.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            return 2
+        return status
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -38,11 +57,23 @@ def main() -> None:
         sys.exit(curverig(prog_name="curverig", standalone_mode=False))
     except click.ClickException as error:
         error.show()
-    except click.Abort:
-        click.echo("curverig: interrupted", err=True)
-    except CurverigError as error:
-        click.echo(f"curverig: {error}", err=True)
-    except OSError as error:
-        cause = f"{error.filename}: {error.strerror}" if error.filename else error
-        click.echo(f"curverig: {cause}", err=True)
+    except Exception as error:
+        if os.environ.get("CURVERIG_TRACEBACK"):
+            traceback.print_exc()
+        click.echo(f"curverig: {_cause(error)}", err=True)
     sys.exit(2)
+
+
+def _cause(error: Exception) -> str:
+    match error:
+        case click.Abort():
+            return "interrupted"
+        case CurverigError():
+            return str(error)
+        case OSError():
+            return f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+        case MemoryError():
+            return "this takes more memory than there is"
+        case UnicodeEncodeError():
+            return f"{error.object[:80]!a} cannot be written as {error.encoding}"
+    return f"a fault in curverig: {error!r}. CURVERIG_TRACEBACK=1 shows where"

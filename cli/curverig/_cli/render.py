@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from rich.table import Table
 from rich.text import Text
 
-from curverig._cli.output import stdout
+from curverig._cli.output import print_json, stdout
 from curverig_common.report import Report
 from curverig_common.results import BenchResult, CtResult, SpaResult, TvlaResult
 
@@ -14,6 +14,20 @@ _GOOD, _BAD, _UNSURE = "bold green", "bold red", "bold yellow"
 _STYLES = {"constant": _GOOD, "not-detected": _GOOD, "variable": _BAD, "leak": _BAD, "inconclusive": _UNSURE}
 
 Rows = list[tuple[str, str]]
+
+
+def show_report(report: Report, as_json: bool) -> None:
+    if as_json:
+        print_json(report.model_dump(mode="json"))
+    else:
+        print_report(report)
+
+
+def show_tvla(tvla: TvlaResult, as_json: bool) -> None:
+    if as_json:
+        print_json(tvla.model_dump(mode="json"))
+    else:
+        _print_tvla(tvla)
 
 
 def print_report(report: Report) -> None:
@@ -25,7 +39,7 @@ def print_report(report: Report) -> None:
     if report.spa:
         _print_spa(report.spa)
     if report.tvla:
-        print_tvla(report.tvla)
+        _print_tvla(report.tvla)
     for job in report.jobs:
         if job.state != "done":
             _section(job.name, None, job.state, _BAD if job.error else "", [("cause", job.error or "")])
@@ -87,7 +101,7 @@ def _print_spa(spa: SpaResult) -> None:
     _section("spa", spa.source, *(("regular", _UNSURE) if spa.regular else ("irregular", _BAD)), rows)
 
 
-def print_tvla(tvla: TvlaResult) -> None:
+def _print_tvla(tvla: TvlaResult) -> None:
     covered = "cycles {:,} to {:,}".format(*tvla.covered_cycles) if tvla.covered_cycles else ""
     marked = (
         f"{each.label}: {each.end - each.start:,} samples, |t| {each.max_t or 0:.1f}"

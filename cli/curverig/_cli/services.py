@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 from sqlalchemy import Engine
 
+from curverig._cli.files import FOLDER
 from curverig_common.files import FolderInUse
 from curverig_migrations.reporting_role import admit_reporting_role
 from curverig_migrations.upgrade import upgrade
@@ -20,7 +21,7 @@ URL_FILE = "database-url"
 
 data_option = click.option(
     "--data",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     help="A data folder of `curverig up`. Without it: CURVERIG_DATABASE_URL and CURVERIG_STORAGE.",
 )
 

@@ -10,7 +10,7 @@ from typing import IO
 
 from curverig._cli.output import stderr
 from curverig._cli.waiting import POLL_SECONDS, outlasting_outages
-from curverig_agents.trace_files.formats import blamed_on
+from curverig_agents.trace_files.formats import blamed_on, require_stored
 from curverig_agents.trace_files.project import project_files
 from curverig_common.captures import CaptureReport, Part
 from curverig_common.client import Client
@@ -39,6 +39,7 @@ def analyse_on_server(files: Mapping[Part, Path], fields: Mapping[str, object]) 
 
 def _as_one_file(path: Path) -> IO[bytes]:
     """A folder or a project goes as a zip."""
+    require_stored(path)
     if path.is_dir():
         root, members = path, sorted(path.rglob("*"))
     elif path.suffix.lower() == ".cwp":

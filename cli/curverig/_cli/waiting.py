@@ -4,9 +4,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from curverig._cli.output import print_json, stderr
+from curverig._cli.output import stderr
 from curverig._cli.progress import JobBars
-from curverig._cli.render import print_report
 from curverig_common.client import Client, ServerUnreachable
 from curverig_common.errors import CurverigError
 from curverig_common.report import FINISHED, Progress, Report
@@ -58,13 +57,6 @@ def _show(bars: JobBars, report: Report, said: set[str]) -> None:
         if job.waiting and (line := f"{job.name}: {job.waiting}") not in said:
             said.add(line)
             stderr.print(line)
-
-
-def show_report(report: Report, as_json: bool) -> None:
-    if as_json:
-        print_json(report.model_dump(mode="json"))
-    else:
-        print_report(report)
 
 
 def require_done(report: Report) -> None:

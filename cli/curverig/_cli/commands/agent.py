@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import click
 
-from curverig._cli.files import FILE
+from curverig._cli.files import FILE, FOLDER
 from curverig._cli.lab import benches_in
 from curverig._cli.lifetime import interruptible, serve_until_stopped
 from curverig_agents.agent.running import RunningAgent
@@ -21,7 +21,7 @@ from curverig_common.logs import start_logging
 @click.option("--name", default=socket.gethostname, show_default="the host's name", help="Unique in the lab.")
 @click.option(
     "--state",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     show_default="~/.local/state/curverig/NAME",
     help="The folder where results wait while the server is away.",
 )
@@ -37,6 +37,8 @@ def command(bench_file: Path | None, name: str, state: Path | None, checkpoint_s
     Without a file it has a simulated bench of each board.
     The server comes from CURVERIG_URL, and a token with the scope `agent` from CURVERIG_TOKEN.
     """
+    if not (0 < len(name) <= 100 and name.isprintable()):
+        raise click.UsageError("--name takes 1 to 100 printable characters")
     start_logging()
     home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
     folder = state or home / "curverig" / quote(name, safe="")

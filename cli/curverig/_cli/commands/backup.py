@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from curverig._cli.files import FOLDER
 from curverig._cli.output import stderr
 from curverig._cli.services import data_option, database_and_storage
 from curverig_common.errors import InputError
@@ -9,7 +10,7 @@ from curverig_server.backup import back_up
 
 
 @click.command()
-@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", type=FOLDER)
 @data_option
 def command(folder: Path, data: Path | None) -> None:
     """Copy the service's database and files into a new folder. The service may keep running."""

@@ -10,5 +10,5 @@ from curverig_common.client import Client
 def command(as_json: bool) -> None:
     """List the benches that the server at CURVERIG_URL knows."""
     with Client.from_environment() as client:
-        benches = client.request("GET", "/benches").json()
+        benches = client.read_json("GET", "/benches")
     print_listing(benches, "agent name board source tags state build problem", as_json)

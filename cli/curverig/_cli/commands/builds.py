@@ -5,7 +5,9 @@ import click
 
 from curverig._cli.listing import print_listing
 from curverig._cli.output import json_option, print_json, stderr, stdout
-from curverig._cli.waiting import require_done, show_report, wait_for
+from curverig._cli.render import show_report
+from curverig._cli.waiting import require_done, wait_for
+from curverig_common.boards import board_named
 from curverig_common.client import Client
 from curverig_common.comparison import Comparison
 from curverig_common.options import MAX_TRACES
@@ -33,11 +35,13 @@ def command() -> None:
 def list_builds(limit: int, as_csv: bool, as_json: bool, **filters: Any) -> None:
     """The newest builds."""
     wanted = {name: value for name, value in filters.items() if value is not None}
+    if "board" in wanted:
+        board_named(wanted["board"])  # A misspelt one would only match nothing.
     with Client.from_environment() as client:
         if as_csv:
             sys.stdout.buffer.write(client.request("GET", "/builds.csv", params=wanted).content)
             return
-        builds = client.request("GET", "/builds", params={**wanted, "limit": limit}).json()["items"]
+        builds = client.read_json("GET", "/builds", params={**wanted, "limit": limit})["items"]
     if not as_json:
         for build in builds:
             for column, field, job in [

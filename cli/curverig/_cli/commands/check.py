@@ -1,19 +1,19 @@
-import os
 from contextlib import closing
 from pathlib import Path
 
 import click
 
-from curverig._cli.files import FILE, FOLDER, image_at, require_empty
+from curverig._cli.files import FILE, FOLDER, require_empty, require_writable, write_output
 from curverig._cli.job_options import job_options, scheduler_option
 from curverig._cli.lab import bench_for
-from curverig._cli.output import json_option, print_json, stderr
+from curverig._cli.output import json_option, stderr
 from curverig._cli.progress import JobBars
-from curverig._cli.render import print_report
+from curverig._cli.render import show_report
 from curverig_agents.benches.simulated.spread import simulated_bench
 from curverig_agents.jobs.local import check
-from curverig_common.errors import CurverigError, InputError
+from curverig_common.errors import CurverigError
 from curverig_common.files import LocalFiles
+from curverig_common.image import image_at
 from curverig_common.options import parse_options
 from curverig_common.report import JobStatus
 from curverig_server.pages.templating import report_as_file
@@ -44,10 +44,7 @@ def command(
     if scheduler and benches:
         raise click.UsageError("with --benches, give the scheduler in that file")
     options, image = parse_options(fields), image_at(firmware)
-    if html and not os.access(html if html.exists() else html.parent, os.W_OK):
-        raise InputError(f"cannot write {html}: its folder is missing, or it is not writable")
-    if html and html.exists() and html.samefile(firmware):
-        raise InputError(f"--html would overwrite the firmware {firmware}")
+    require_writable(html, firmware, *filter(None, [benches]))
     if keep_traces:
         require_empty(keep_traces)
         if "tvla" not in options.jobs:
@@ -62,11 +59,10 @@ def command(
                 bars.update(job.name, job.progress)
 
         report = check(bench, image, options, show, LocalFiles(keep_traces) if keep_traces else None)
-    if as_json:
-        print_json(report.model_dump(mode="json"))
-    else:
-        print_report(report)
-    if html:
-        html.write_text(report_as_file(report), encoding="utf-8")
+    try:
+        show_report(report, as_json)
+    finally:  # A closed pipe must not cost the file.
+        if html:
+            write_output(html, report_as_file(report).encode())
     if report.error:
         raise CurverigError(report.error)

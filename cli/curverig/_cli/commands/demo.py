@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from curverig._cli.demo_tour import BOARD, PROJECT, TRACES, fill_service
+from curverig._cli.files import FOLDER
 from curverig._cli.lifetime import interruptible, serve_until_stopped
 from curverig._cli.local_lab import local_lab
 from curverig._cli.output import stderr, stdout
@@ -31,7 +32,7 @@ every figure here is simulated, and energy is an estimate."""
 @click.command()
 @click.option(
     "--data",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     show_default="a temporary folder",
     help="Keep the service's data here.",
 )

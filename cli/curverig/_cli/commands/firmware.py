@@ -1,10 +1,13 @@
 """`curverig firmware`: list, build and export firmware."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import click
 from rich.table import Table
 
+from curverig._cli.choices import Choice
+from curverig._cli.files import FILE, FOLDER, write_output
 from curverig._cli.output import json_option, print_json, stderr, stdout
 from curverig_common.boards import BOARDS, board_named
 from curverig_common.curves import curve_named
@@ -44,9 +47,7 @@ _x_only_option = click.option("--x-only", is_flag=True, help="Your Weierstrass c
 @command.command("build")
 @click.argument("board")
 @click.argument("name", required=False)
-@click.option(
-    "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The ELF."
-)
+@click.option("-o", "--output", required=True, type=FILE, help="The ELF.")
 @_curve_option
 @click.option(
     "--source", "sources", multiple=True, type=Path, help="Your .c, .S, .s, .o or .a file. Repeatable."
@@ -54,7 +55,7 @@ _x_only_option = click.option("--x-only", is_flag=True, help="Your Weierstrass c
 @click.option("-I", "--include", "includes", multiple=True, metavar="DIR", help="A folder of headers.")
 @click.option("-D", "--define", "defines", multiple=True, metavar="NAME[=VALUE]", help="A macro.")
 @click.option("--cflag", "cflags", multiple=True, metavar="FLAG", help="For the compiler, as in --cflag=-Os.")
-@click.option("--compiler", type=click.Choice(COMPILERS), default="clang", help="Our own clang, or your GCC.")
+@click.option("--compiler", type=Choice(COMPILERS), default="clang", help="Our own clang, or your GCC.")
 @_x_only_option
 @json_option
 def build_command(
@@ -86,8 +87,11 @@ def build_command(
     else:
         raise click.UsageError("give a NAME from `curverig firmware list`, or --curve and --source")
 
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_bytes(elf)
+    with suppress(OSError):  # Writing will say why.
+        output.parent.mkdir(parents=True, exist_ok=True)
+    write_output(output, elf)
+    if output.suffix.lower() in (".hex", ".bin"):
+        stderr.print(f"{output} is an ELF, whatever its name: objcopy converts it", soft_wrap=True)
     image = read_image(elf)
     stderr.print(
         f"{output}: {name} for {board}, {image.flash_bytes:,} bytes without the harness", soft_wrap=True
@@ -99,9 +103,7 @@ def build_command(
 @command.command("export")
 @click.argument("board")
 @click.argument("name", required=False)
-@click.option(
-    "-o", "--output", required=True, type=click.Path(file_okay=False, path_type=Path), help="A folder."
-)
+@click.option("-o", "--output", required=True, type=FOLDER, help="A folder.")
 @_curve_option
 @_x_only_option
 def export_command(board: str, name: str | None, output: Path, curve: str | None, x_only: bool) -> None:
@@ -119,10 +121,8 @@ def export_command(board: str, name: str | None, output: Path, curve: str | None
 
 
 @command.command("chainloader")
-@click.option(
-    "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The kernel.img."
-)
+@click.option("-o", "--output", required=True, type=FILE, help="The kernel.img.")
 def chainloader_command(output: Path) -> None:
     """Build the serial chain-loader for a Raspberry Pi's SD card."""
-    output.write_bytes(build_chainloader())
+    write_output(output, build_chainloader())
     stderr.print(f"{output}: copy it to the SD card's boot partition as kernel.img", soft_wrap=True)

@@ -5,13 +5,14 @@ from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
-from curverig._cli.files import FILE, image_at
+from curverig._cli.files import FILE
 from curverig._cli.output import json_option, print_json, stderr, stdout
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.jobs.calls import call
 from curverig_agents.stimuli import Stimulus
 from curverig_common.curves import Curve
 from curverig_common.errors import InputError
+from curverig_common.image import image_at
 from curverig_common.options import parse_options
 from curverig_common.vectors import Vector, parse_hex, read_vectors
 

@@ -33,7 +33,7 @@ def add(build: int, at: str, until: str | None, as_json: bool, **fields: Any) ->
     with Client.from_environment() as client:
         options = parse_options(client.report(build).options.model_dump() | given)
         request = {"build": build, "at": at, "until": until, "options": options.model_dump(mode="json")}
-        print_listing([client.request("POST", "/schedules", json=request).json()], _COLUMNS, as_json)
+        print_listing([client.read_json("POST", "/schedules", json=request)], _COLUMNS, as_json)
 
 
 @command.command("list")
@@ -41,7 +41,7 @@ def add(build: int, at: str, until: str | None, as_json: bool, **fields: Any) ->
 def list_schedules(as_json: bool) -> None:
     """Every schedule, with its next run."""
     with Client.from_environment() as client:
-        print_listing(client.request("GET", "/schedules").json(), _COLUMNS, as_json)
+        print_listing(client.read_json("GET", "/schedules"), _COLUMNS, as_json)
 
 
 @command.command()

@@ -3,20 +3,23 @@ from pathlib import Path
 from typing import Any
 
 import click
-from pydantic import ValidationError
 
 from curverig._cli.ci_output import junit, markdown
-from curverig._cli.files import FILE
+from curverig._cli.files import FILE, require_writable, write_output
 from curverig._cli.job_options import job_options, options_of
 from curverig._cli.output import json_option, stderr
-from curverig._cli.waiting import require_done, show_report, wait_for
+from curverig._cli.render import show_report
+from curverig._cli.waiting import require_done, wait_for
 from curverig_common.client import Client
 from curverig_common.errors import CurverigError, InputError
 from curverig_common.gates import Gate, GateResult, judge, parse_gates
+from curverig_common.image import read_firmware
 from curverig_common.options import Options
 from curverig_common.report import Report
 from curverig_common.resources import BuildSummary, Page
 from curverig_common.submission import Submission, parse_fields
+from curverig_common.user_files import about_file, read_json
+from curverig_common.validation import validated
 
 
 @click.command()
@@ -55,10 +58,12 @@ def command(
     options, _ = parse_fields(fields)
     gates = parse_gates(",".join(gate_lists))
     _check_gates(gates, options, baseline)
+    for output in (junit_file, markdown_file):
+        require_writable(output, firmware, Path(baseline or firmware))
     branch = baseline.removeprefix("branch:") if baseline and baseline.startswith("branch:") else None
     with Client.from_environment() as client:
         standard = _named_baseline(client, baseline) if baseline and branch is None else None
-        report = client.submit(firmware.read_bytes(), fields, key)
+        report = client.submit(read_firmware(firmware), fields, key)
         page = client.page_of(report.id)
         stderr.print(f"Build {report.id}: {page}", soft_wrap=True)
         wait = wait or bool(gates or junit_file or markdown_file)
@@ -70,14 +75,16 @@ def command(
     if branch is not None and standard is None:
         detail = f"no earlier {report.name} for {report.board} has finished on the branch {branch!r}"
         results = [GateResult(name=gate.name, state="undecided", detail=detail) for gate in gates]
-    if wait or as_json:
-        show_report(report, as_json)
-    for result in results:
-        stderr.print(f"Gate {result.name} {result.state}: {result.detail}", soft_wrap=True)
-    if junit_file:
-        junit_file.write_bytes(junit(report, results))
-    if markdown_file:
-        markdown_file.write_bytes(markdown(report, results, page))
+    try:
+        if wait or as_json:
+            show_report(report, as_json)
+        for result in results:
+            stderr.print(f"Gate {result.name} {result.state}: {result.detail}", soft_wrap=True)
+    finally:  # A closed pipe must not cost the files.
+        if junit_file:
+            write_output(junit_file, junit(report, results))
+        if markdown_file:
+            write_output(markdown_file, markdown(report, results, page))
     _exit(report, results)
 
 
@@ -94,10 +101,15 @@ def _check_gates(gates: list[Gate], options: Options, baseline: str | None) -> N
 def _named_baseline(client: Client, baseline: str) -> Report:
     if baseline.isdecimal():
         return client.report(int(baseline))
-    try:
-        return Report.model_validate_json(Path(baseline).read_bytes())
-    except ValidationError:
-        raise InputError(f"{baseline} is not a report as --json prints it") from None
+    path = Path(baseline)
+    if not path.exists():
+        raise InputError(f"there is no file {baseline}: a baseline is a file, a number or branch:NAME")
+    with about_file(path):
+        fields = read_json(path)
+        try:
+            return validated(Report, fields if isinstance(fields, dict) else {})
+        except InputError as error:
+            raise InputError(f"it is not a report as --json prints it: {error}") from None
 
 
 def _newest_on(client: Client, branch: str, report: Report) -> Report | None:

@@ -7,6 +7,7 @@ from curverig._cli.output import json_option, print_json
 from curverig_agents.benches.simulated.function_timer import time_function
 from curverig_common.boards import board_named
 from curverig_common.errors import InputError
+from curverig_common.image import read_firmware
 
 
 @click.command()
@@ -30,7 +31,7 @@ def command(
     if from_reset and arguments:
         raise InputError("with --from-reset the program passes its own arguments: leave out --arg")
     board = board_named(board_name)
-    timing = time_function(elf.read_bytes(), board, function, arguments, from_reset, max_cycles)
+    timing = time_function(read_firmware(elf), board, function, arguments, from_reset, max_cycles)
     kind = "pipeline estimate" if board.has_cache else "exact"
     if as_json:
         print_json({**timing._asdict(), "source": "simulated", "cycles_kind": kind})

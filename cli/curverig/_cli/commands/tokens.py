@@ -1,5 +1,6 @@
 import click
 
+from curverig._cli.choices import Choice
 from curverig._cli.listing import print_listing
 from curverig._cli.output import json_option
 from curverig_common.client import Client
@@ -13,7 +14,7 @@ def command() -> None:
 
 @command.command()
 @click.argument("name")
-@click.option("--scope", "scopes", type=click.Choice(SCOPES), multiple=True, required=True)
+@click.option("--scope", "scopes", type=Choice(SCOPES), multiple=True, required=True)
 def create(name: str, scopes: tuple[str, ...]) -> None:
     """Print a new token. It cannot be shown again."""
     with Client.from_environment() as client:
@@ -25,9 +26,7 @@ def create(name: str, scopes: tuple[str, ...]) -> None:
 def list_tokens(as_json: bool) -> None:
     """Every token, without its secret."""
     with Client.from_environment() as client:
-        print_listing(
-            client.request("GET", "/tokens").json(), "id name scopes created_at revoked_at", as_json
-        )
+        print_listing(client.read_json("GET", "/tokens"), "id name scopes created_at revoked_at", as_json)
 
 
 @command.command()

@@ -5,11 +5,12 @@ from pathlib import Path
 import click
 from zarr.storage import LocalStore
 
-from curverig._cli.files import FOLDER, require_empty
+from curverig._cli.choices import Choice
+from curverig._cli.files import FOLDER, require_empty, require_writable
 from curverig._cli.job_options import scheduler_option
-from curverig._cli.output import json_option, print_json, stderr
+from curverig._cli.output import json_option, stderr
 from curverig._cli.progress import JobBars
-from curverig._cli.render import print_tvla
+from curverig._cli.render import show_tvla
 from curverig_agents.cluster import Cluster
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.tvla.reanalysis import reanalyse
@@ -47,9 +48,10 @@ def download(build: int, folder: Path) -> None:
 @command.command()
 @click.argument("source", metavar="BUILD|FOLDER")
 @click.argument("target", type=click.Path(path_type=Path))
-@click.option("--format", "form", type=click.Choice(list(exporting.WRITERS)), required=True)
+@click.option("--format", "form", type=Choice(list(exporting.WRITERS)), required=True)
 def export(source: str, target: Path, form: str) -> None:
     """Save them with their classes and inputs: as a folder of .npy files, a .trs file or a Zarr group."""
+    require_writable(target)
     with ExitStack() as stack:
         kept = Path(source)
         if source.isdecimal():
@@ -63,7 +65,7 @@ def _download(build: int, folder: Path) -> None:
     with Client.from_environment() as client, JobBars() as bars:
         # The group's own metadata last, so that a download that was cut short does not open.
         names = sorted(
-            client.request("GET", f"/builds/{build}/traces").json(), key=lambda name: name == "zarr.json"
+            client.read_json("GET", f"/builds/{build}/traces"), key=lambda name: name == "zarr.json"
         )
         for number, name in enumerate(names, 1):
             path = folder / name
@@ -91,13 +93,11 @@ def analyse(source: str, scheduler: str | None, as_json: bool, **fields: str | N
             client.request("GET", f"{path}/zarr.json")  # For the server's reason, if there are none.
             store = FilesStore(ServedFiles(client, path), read_only=True)
         else:
+            Path(source).stat()  # For the reason, if it is absent.
             store = LocalStore(Path(source).absolute(), read_only=True)
         cluster = stack.enter_context(closing(Cluster(scheduler))) if scheduler else None
         traces = options.traces if fields["traces"] else None
         result = reanalyse(
             store, traces, options.window, options.alpha, cluster, _Shown(stack.enter_context(JobBars()))
         )
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        print_tvla(result)
+    show_tvla(result, as_json)

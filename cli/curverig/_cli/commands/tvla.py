@@ -4,11 +4,12 @@ import click
 
 from curverig._cli.files import FILE
 from curverig._cli.job_options import options_of
-from curverig._cli.output import json_option, print_json
-from curverig._cli.render import print_tvla
+from curverig._cli.output import json_option
+from curverig._cli.render import show_tvla
 from curverig._cli.uploading import analyse_on_server
 from curverig_agents.leakage.recorded import analyse_files
 from curverig_common.captures import PARTS, CaptureOptions
+from curverig_common.errors import InputError
 
 _TRACES = click.Path(path_type=Path)
 
@@ -25,8 +26,7 @@ def command(upload: bool, as_json: bool, **fields: object) -> None:
     """Test recorded traces: .npy, .npz, a ChipWhisperer .cwp, .trs, .ets or HDF5, Zarr, or CSV."""
     files = {part: path for part in PARTS if isinstance(path := fields.pop(part), Path)}
     options = CaptureOptions.parse(fields, files)
+    if "fixed" in files and files["fixed"].samefile(files["random"]):
+        raise InputError("--fixed and --random are the same file, in which no leak could show")
     result = analyse_on_server(files, fields) if upload else analyse_files(files, options)
-    if as_json:
-        print_json(result.model_dump(mode="json"))
-    else:
-        print_tvla(result)
+    show_tvla(result, as_json)

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from curverig._cli.files import FOLDER
 from curverig._cli.job_options import scheduler_option
 from curverig._cli.lifetime import interruptible, serve_until_stopped
 from curverig._cli.listening import listening_options
@@ -13,7 +14,7 @@ from curverig_common.logs import start_logging
 @click.command()
 @click.option(
     "--data",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     default="curverig-data",
     help="The folder that keeps the database, the files and the first token.",
 )
