@@ -9,7 +9,7 @@ import httpx
 from pydantic import BaseModel, RootModel, ValidationError
 
 from curverig_common.errors import CurverigError, InputError
-from curverig_common.messages import ErrorBody
+from curverig_common.messages import NO_SUCH_ADDRESS, ErrorBody
 from curverig_common.report import Report
 from curverig_common.validation import Model
 
@@ -96,7 +96,7 @@ class Client:
             message = ErrorBody.model_validate_json(response.read()).error.message
         except ValidationError:
             message = f"{self.url} answered {response.status_code} {response.reason_phrase}"
-        if message == "Not Found":  # The web framework's words, where there is no such route.
+        if message == NO_SUCH_ADDRESS:
             message = f"there is nothing at {response.url}: is {self.url} the server's own address?"
         if response.status_code in (502, 503, 504):
             raise ServerUnreachable(message)

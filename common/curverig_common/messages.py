@@ -12,6 +12,7 @@ from curverig_common.submission import Name
 
 MAX_LOG_LINES = 1000
 MAX_TEXT = 4000
+NO_SUCH_ADDRESS = "there is nothing at this address"
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 
 

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from curverig_common.errors import InputError
-from curverig_common.messages import ErrorBody, Problem
+from curverig_common.messages import NO_SUCH_ADDRESS, ErrorBody, Problem
 from curverig_common.validation import cause_of
 from curverig_server.database import storable
 from curverig_server.errors import ServiceError
@@ -64,7 +64,7 @@ def explain(error: Exception) -> tuple[int, str]:
             field = ".".join(map(str, first["loc"][1:] or first["loc"]))
             return 422, f"{field}: {cause_of(first)}"
         case HTTPException(status_code=404):
-            return 404, "there is nothing at this address"
+            return 404, NO_SUCH_ADDRESS
         case HTTPException():
             return error.status_code, error.detail
         case ClientDisconnect():
