@@ -1,27 +1,41 @@
-"""Seeded fuzzing of the parsers that we wrote. Each gives a value or one of our errors, and nothing else."""
+"""Seeded fuzzing of the parsers that we wrote. Each gives a value or one of our errors, and nothing else.
+
+FUZZ_SEED in the environment chooses other inputs.
+"""
 
 import contextlib
+import os
 import random
 import struct
+from pathlib import Path
 
 import bincopy
-import h5py
 import numpy as np
 import pytest
-import trsfile
 
 from curverig_agents import _native
 from curverig_agents.benches.config import read_benches
+from curverig_agents.benches.simulated import SimulatedBench, simulate
+from curverig_agents.benches.simulated.link import SimulatedLink
 from curverig_agents.counters import resolve_cycles
+from curverig_agents.jobs.local import check
+from curverig_agents.leakage.recorded import analyse_files
 from curverig_agents.trace_files import read_traces
 from curverig_common import simpleserial
 from curverig_common.boards import BOARDS
+from curverig_common.captures import CaptureOptions
 from curverig_common.curves import CURVES
+from curverig_common.descriptor import MAGIC
 from curverig_common.errors import CurverigError
 from curverig_common.image import read_image
+from curverig_common.options import Options
 from curverig_common.vectors import read_vectors
 from curverig_firmware.build import build
+from tests.support.captures import labelled_traces, save
+from tests.support.firmware import BOARD_OF_EACH_ARCHITECTURE, ours
 from tests.support.needs import ROOT
+
+SEED = os.environ.get("FUZZ_SEED", "")
 
 pytestmark = [
     pytest.mark.parametrize("effort", [1, pytest.param(20, marks=pytest.mark.sweep)]),
@@ -31,7 +45,7 @@ pytestmark = [
 
 def mutations(sample, count, hot=()):
     """Changes fall anywhere, at either end, or soon after one of the `hot` offsets."""
-    rng = random.Random(count)
+    rng = random.Random(f"{SEED}{count}")
     for _ in range(count):
         data = bytearray(sample)
         for _ in range(rng.choice([1, 1, 2, 6])):
@@ -71,7 +85,7 @@ def through_file(path, read):
 
 @pytest.mark.parametrize("board", ["stm32l053", "atmega128", "atxmega256a3", "msp430f1611", "bcm2835"])
 def test_instruction_decoders(effort, board):
-    rng, memory, faults = random.Random(effort), BOARDS[board], set()
+    rng, memory, faults = random.Random(f"{SEED}{effort}"), BOARDS[board], set()
     chip, buffer = _native.Chip(board), (memory.ram_start + 64, 16)
     for _ in range(60 * effort):
         chip.program(memory.flash_start, rng.randbytes(512))
@@ -102,6 +116,59 @@ def test_serial_frames_and_timing_replies(effort):
     assert_survives(lambda data: resolve_cycles(data, 1000), mutations(reply, 2000 * effort))
 
 
+def run_jobs(image, *jobs):
+    options = Options(jobs=jobs, traces=8, window=(0, 2000), max_cycles=10**7)
+    report = check(SimulatedBench(image.board, 1), image, options)
+    report.model_dump_json()
+    if report.error:
+        raise CurverigError(report.error)
+
+
+def test_sound_frames_with_wrong_contents(effort, monkeypatch):
+    """One reply of a whole job is changed behind its CRC, which a change to the frame seldom passes."""
+    rng, read_frame, image = random.Random(f"{SEED}{effort}"), SimulatedLink.read_frame, ours("x25519-fast")
+
+    def parse(countdown):
+        def changed(link, max_cycles):
+            nonlocal countdown
+            frame, countdown = read_frame(link, max_cycles), countdown - 1
+            if countdown:
+                return frame
+            kind, data = simpleserial.decode_reply(frame)
+            data = [*mutations(data or b"\0", rng.randrange(1, 200))][-1][: simpleserial.MAX_DATA]
+            return simpleserial.encode_frame(bytes([ord(kind), len(data)]) + data)
+
+        monkeypatch.setattr(SimulatedLink, "read_frame", changed)
+        run_jobs(image, "bench")
+
+    assert_survives(parse, [rng.randrange(1, 250) for _ in range(8 * effort)])
+
+
+@pytest.mark.parametrize("board", BOARD_OF_EACH_ARCHITECTURE)
+def test_the_harness_answers_after_any_request(effort, board):
+    harness = simulate(ours("x25519-fast", board)).harness
+    for body in mutations(b"l\0\x22" + bytes(range(34)), 40 * effort):
+        if body[:1] not in (b"p", b"f"):  # Those only take long.
+            harness.link.write(simpleserial.encode_frame(body))
+            while simpleserial.decode_reply(harness.link.read_frame(10**7))[0] != "e":
+                pass
+            assert harness.identify().name == "x25519-fast"
+
+
+def test_jobs_on_a_descriptor_that_lies(effort):
+    rng, elf = random.Random(f"{SEED}{effort}"), build("stm32l053", "x25519-fast")
+
+    def lying():
+        data, at = bytearray(elf), elf.index(MAGIC) + 4 * rng.randrange(3, 15)
+        [true] = struct.unpack_from("<I", data, at)
+        lie = rng.choice([0, 2**32 - 1, true ^ 1 << rng.randrange(14), true ^ 1 << rng.randrange(32)])
+        struct.pack_into("<I", data, at, lie)
+        return bytes(data)
+
+    lies = [lying() for _ in range(8 * effort)]
+    assert_survives(lambda data: run_jobs(read_image(data), "bench", "ct", "tvla"), lies)
+
+
 @pytest.mark.parametrize("board", ["stm32l053", "atmega328p"])
 @pytest.mark.parametrize("form", ["elf", "hex", "raw"])
 def test_firmware_images(effort, board, form):
@@ -120,23 +187,33 @@ def test_firmware_images(effort, board, form):
     )
 
 
-@pytest.mark.parametrize("suffix", [".npy", ".npz", ".h5", ".trs", ".csv"])
+@pytest.mark.parametrize("suffix", [".npy", ".npz", ".h5", ".zarr", ".zarr2", ".zip", ".trs", ".cwp", ".csv"])
 def test_trace_files(effort, suffix, tmp_path):
-    traces, path = np.arange(12.5, 24).reshape(3, 4), tmp_path / f"traces{suffix}"
-    objects = np.array([[row, {"k": 1}] for row in traces], object)
-    match suffix:
-        case ".npy":
-            np.save(path, objects)
-        case ".npz":
-            np.savez_compressed(path, traces)
-        case ".h5":
-            with h5py.File(path, "w") as file:
-                file["traces"] = traces
-        case ".trs":
-            with trsfile.trs_open(str(path), "w") as file:
-                file.extend([trsfile.Trace(trsfile.SampleCoding.FLOAT, row) for row in traces])
-        case _:
-            np.savetxt(path, traces, "%g", ",")
+    """Every file of the format in turn, through to the verdict."""
+    traces, labels = labelled_traces(20, 8)
+    files = {"traces": save(tmp_path / f"set{suffix}", traces, labels)}
+    if suffix in (".npy", ".cwp"):
+        files["labels"] = tmp_path / "labels.txt"
+        np.savetxt(files["labels"], labels, "%d")
+    options = CaptureOptions(labels_in=None if "labels" in files else "kind", fixed_label="1", align=1)
+    assert analyse_files(files, options).traces == 20
+    paths = [files["traces"]] if suffix == ".zip" else sorted(filter(Path.is_file, tmp_path.rglob("*")))
+
+    def parse(change):
+        path, data = change
+        sound = path.read_bytes()
+        try:
+            through_file(path, lambda _: analyse_files(files, options).model_dump_json())(data)
+        finally:
+            path.write_bytes(sound)
+
+    count = 40 * effort // len(paths)
+    assert_survives(parse, [(path, data) for path in paths for data in mutations(path.read_bytes(), count)])
+
+
+def test_pickled_traces(effort, tmp_path):
+    traces, path = np.arange(12.5, 24).reshape(3, 4), tmp_path / "traces.npy"
+    np.save(path, np.array([[row, {"k": 1}] for row in traces], object))
     assert np.array_equal(read_traces(path).samples, traces)
     assert_survives(through_file(path, read_traces), mutations(path.read_bytes(), 150 * effort))
 
@@ -145,5 +222,5 @@ def test_vector_and_bench_files(effort, tmp_path):
     vectors = (ROOT / "common/curverig_common/data/vectors/x25519.json").read_bytes()
     parse = through_file(tmp_path / "vectors.json", lambda path: read_vectors(path, CURVES["x25519"]))
     assert_survives(parse, mutations(vectors, 200 * effort))
-    benches = b'[[bench]]\nkind = "simulated"\nboard = "stm32l053"\nname = "a"\ntags = ["b", "c"]\n'
+    benches = (ROOT / "examples/benches/lab.toml").read_bytes()
     assert_survives(through_file(tmp_path / "benches.toml", read_benches), mutations(benches, 200 * effort))
