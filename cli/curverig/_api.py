@@ -4,9 +4,11 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from curverig_common.errors import InputError
 from curverig_common.options import parse_options
 from curverig_common.report import Report
 from curverig_common.results import Source, TvlaResult
+from curverig_common.validation import validated
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -61,9 +63,14 @@ def tvla(
 
     from curverig_agents.leakage.recorded import analyse
     from curverig_agents.trace_files.table import from_array
+    from curverig_common.captures import CaptureOptions
 
-    checked = parse_options({"alpha": alpha})
-    return analyse(from_array(np.asarray(fixed)), from_array(np.asarray(random)), checked.alpha, source)
+    checked = validated(CaptureOptions, {"alpha": alpha, "source": source})
+    try:
+        first, second = np.asarray(fixed), np.asarray(random)
+    except ValueError:
+        raise InputError("the traces of one class differ in length") from None
+    return analyse(from_array(first), from_array(second), checked.alpha, checked.source)
 
 
 def _image(firmware: Firmware) -> "Image":

@@ -43,6 +43,7 @@ def test_run_gives_every_known_answer(elf):
     assert len({row["cycles"] for row in rows if row["result"]}) == 1
     base = CURVES["p256"].base.hex()
     assert json_of("run", elf, "--scalar", f"{1:064x}", "--point", base.upper()) == rows[:1]
+    assert base in curverig("run", elf, "--scalar", f"{1:064x}").stdout  # On one line, in a pipe.
 
 
 def test_check_prints_one_report(elf):
@@ -118,3 +119,7 @@ def test_the_python_api():
     assert api.check(firmware, jobs=["bench"]).bench.cycles == answer.cycles
     with pytest.raises(api.InputError, match="did you mean 'traces'"):
         api.check(firmware, trace=10)
+    with pytest.raises(api.InputError, match="differ in length"):
+        api.tvla([[1, 2], [3]], [[1, 2], [3, 4]])
+    with pytest.raises(api.InputError, match="did you mean 'simulated'"):
+        api.tvla([[1, 2], [3, 5]], [[1, 2], [3, 4]], source="simulation")

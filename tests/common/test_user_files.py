@@ -154,6 +154,7 @@ def test_labels_with_titles_and_columns(saved, text):
         (benches_of, "[[bench]]\nboard = 'a'\nBoard = 'b'", "has both 'Board' and 'board'"),
         (benches_of, b"\x7fELF\1\1\1\0\0\0", "it is not a text file"),
         (benches_of, "a = " + "[\n" * 5000, "nested too deeply"),
+        (benches_of, "[[bench]]\n" * 101, "over the limit of 100 benches"),
         (vectors_of, "", "not JSON: the file is empty"),
         (vectors_of, "[\n// mine\n]", "line 2 column 1 (char 2), at '// mine"),
         (vectors_of, "[" * 100_000, "nested too deeply"),

@@ -56,7 +56,7 @@ def test_curl_submits_and_the_report_is_that_of_a_local_check(lab, tmp_path):
     image = read_image(firmware("p256-fast"))
     local = check(SimulatedBench(image.board), image, report.options)
     assert (report.state, report.bench, report.tvla) == ("done", local.bench, local.tvla)
-    assert str(report.bench.cycles) in curverig("builds", "list", **lab).stdout
+    assert re.search(f"{report.bench.cycles} .* simulated", curverig("builds", "list", **lab).stdout)
 
 
 def test_gates_set_the_exit_status(lab, tmp_path):
@@ -103,7 +103,10 @@ def test_tokens_schedules_and_benches_from_the_command_line(lab, tmp_path):
     )
     added = curverig("schedules", "add", build["id"], "--at", "22:00", "--jobs", "tvla", "--json", **ci)
     assert json.loads(added.stdout)[0]["options"]["jobs"] == ["tvla"]
-    assert "is cancelled" in curverig("builds", "cancel", build["id"], **ci).stderr
+    assert "starts at 2999-01-01" in curverig("builds", "show", build["id"], **ci).stdout
+    assert (
+        json.loads(curverig("builds", "cancel", build["id"], "--json", **ci).stdout)["state"] == "cancelled"
+    )
     assert "stm32l053" in {bench["board"] for bench in json.loads(curverig("benches", "--json", **ci).stdout)}
     assert "lacks the scope 'admin'" in curverig("tokens", "list", **ci).stderr
 

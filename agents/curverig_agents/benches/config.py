@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from curverig_agents.benches.base import Bench
 from curverig_agents.benches.physical.bench import KnownFirmware, PhysicalBench
@@ -24,6 +24,7 @@ from curverig_common.validation import Model, validated
 Table = dict[str, Any]
 Choice = TypeVar("Choice")
 
+_MOST_BENCHES = 100
 _MOST_BYTES = MIB // 4
 # tomllib takes memory in the square of a dotted key's length.
 _LONGEST_LINE = 2000
@@ -41,7 +42,7 @@ class BenchTable(BaseModel):
 
     board: Name
     name: Name | None = None
-    tags: list[Name] = []
+    tags: list[Name] = Field([], max_length=100)
 
 
 class SimulatedSettings(BaseModel):
@@ -59,6 +60,8 @@ def read_benches(path: Path, known_firmware: KnownFirmware | None = None) -> lis
     tables = document.get("bench")
     if not (tables and isinstance(tables, list) and all(isinstance(table, dict) for table in tables)):
         raise InputError(f"{path}: describe each bench in a table that begins with [[bench]]")
+    if len(tables) > _MOST_BENCHES:
+        raise InputError(f"{path}: it is over the limit of {_MOST_BENCHES} benches for one agent")
     benches: list[Bench] = []
     for number, table in enumerate(tables, 1):
         try:

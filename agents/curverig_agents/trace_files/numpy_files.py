@@ -1,11 +1,13 @@
 """NumPy's .npy, and a folder of them, which is also what an .npz unpacks to."""
 
+import io
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 
 from curverig_agents.trace_files.arrays import StoredArray, raw_array, two_dimensions
-from curverig_agents.trace_files.pickled import read_header, read_object_array
+from curverig_agents.trace_files.pickled import read_object_array
 from curverig_agents.trace_files.table import TraceTable, from_named, from_rows, from_stored
 from curverig_common.captures import CaptureOptions
 from curverig_common.errors import InputError
@@ -16,9 +18,20 @@ ABOUT_FILE = "about.json"
 _MOST_PICKLED_BYTES = 4 * 2**30
 
 
+def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """A .npy file's shape, whether it is stored by columns, and its type."""
+    npy: Any = np.lib.format
+    read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    # NumPy would read as much as the header claims for itself, and only then find it too long.
+    start, head = file.tell(), io.BytesIO(file.read(2**17))
+    shape, by_columns, dtype = read(head)
+    file.seek(start + head.tell())
+    return shape, by_columns, dtype
+
+
 def open_npy(path: Path) -> StoredArray:
     with path.open("rb") as file:
-        shape, by_columns, dtype = read_header(file)
+        shape, by_columns, dtype = _read_header(file)
         offset = file.tell()
     if dtype.hasobject:
         raise InputError(f"{path.name} holds pickled objects: save it as plain numbers or text")
@@ -30,7 +43,7 @@ def open_npy(path: Path) -> StoredArray:
 
 def read_npy(path: Path, options: CaptureOptions) -> TraceTable:
     with path.open("rb") as file:
-        shape, _, dtype = read_header(file)
+        shape, _, dtype = _read_header(file)
         if not dtype.hasobject:
             return from_stored(open_npy(path), options)
         if path.stat().st_size > _MOST_PICKLED_BYTES:

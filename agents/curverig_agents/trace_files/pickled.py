@@ -7,7 +7,7 @@ inert records of our own, and every other name is refused.
 import io
 import pickle
 import pickletools
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,17 +47,6 @@ class _InertUnpickler(pickle.Unpickler):
             raise InputError(f"it holds a pickled {module}.{name}, which is not safe to load")
         # A class of its own, since a pickle can also set attributes on a class.
         return type("Record", (_Record,), {})
-
-
-def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    """A .npy file's shape, whether it is stored by columns, and its type."""
-    npy: Any = np.lib.format
-    read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    # NumPy would read as much as the header claims for itself, and only then find it too long.
-    start, head = file.tell(), io.BytesIO(file.read(2**17))
-    shape, by_columns, dtype = read(head)
-    file.seek(start + head.tell())
-    return shape, by_columns, dtype
 
 
 def read_object_array(data: bytes, shape: tuple[int, ...]) -> list[NDArray[Any]]:

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rich import box
-from rich.table import Column, Table
-
+from curverig._cli.output import print_table, stdout
 from curverig_common.claims import PAPERS, Claim, LeakageClaim, Measurement, RecordClaim
 
 _NUMERIC = {"Published", "Ours", "Target", "Best known", "Key bits", "Max |t|"}
@@ -19,14 +17,9 @@ class ClaimTable(NamedTuple):
     summary: str
     legend: Sequence[str]
 
-    def for_terminal(self) -> Table:
-        columns = (Column(name, justify="right" if name in _NUMERIC else "left") for name in self.headings)
-        table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        for column in table.columns:
-            column.overflow = "fold"
-        for row in self.rows:
-            table.add_row(*row)
-        return table
+    def print(self) -> None:
+        print_table(self.headings, self.rows, _NUMERIC)
+        stdout.print("", *self.legend, self.summary, sep="\n")
 
     def as_markdown(self) -> str:
         rule = ["--:" if name in _NUMERIC else "---" for name in self.headings]

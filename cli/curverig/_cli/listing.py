@@ -3,22 +3,16 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-from rich import box
-from rich.table import Table
-
-from curverig._cli.output import print_json, stdout
+from curverig._cli.output import print_json, print_table
 
 
 def print_listing(rows: Iterable[Mapping[str, object]], columns: str, as_json: bool) -> None:
     """Every field as JSON, or a table of the `columns` named."""
     if as_json:
         return print_json(list(rows))
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for column in columns.split():
-        table.add_column(column.replace("_", " "), overflow="fold")
-    for row in rows:
-        table.add_row(*(_cell(column, row[column]) for column in columns.split()))
-    stdout.print(table)
+    names = columns.split()
+    cells = ([_cell(name, row[name]) for name in names] for row in rows)
+    print_table([name.replace("_", " ") for name in names], cells)
 
 
 def _cell(column: str, value: object) -> str:

@@ -33,6 +33,9 @@ class JobBars:
     def update(self, job: str, progress: Progress) -> None:
         if job not in self._tasks:
             self._tasks[job] = self._display.add_task(job, total=1, note="")
-        left = f"{duration(progress.seconds_left)} left" if progress.seconds_left else ""
-        note = ", ".join(filter(None, [progress.note, left]))
-        self._display.update(self._tasks[job], completed=progress.done, note=note)
+        self._display.update(self._tasks[job], completed=progress.done, note=describe(progress))
+
+
+def describe(progress: Progress) -> str:
+    left = f"{duration(progress.seconds_left)} left" if progress.seconds_left else ""
+    return ", ".join(filter(None, [progress.note, left]))

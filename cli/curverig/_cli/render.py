@@ -6,7 +6,8 @@ from rich.table import Table
 from rich.text import Text
 
 from curverig._cli.output import print_json, stdout
-from curverig_common.report import Report
+from curverig._cli.progress import describe
+from curverig_common.report import FINISHED, Report
 from curverig_common.results import BenchResult, CtResult, SpaResult, TvlaResult
 
 _LISTED = 5
@@ -42,7 +43,10 @@ def print_report(report: Report) -> None:
         _print_tvla(report.tvla)
     for job in report.jobs:
         if job.state != "done":
-            _section(job.name, None, job.state, _BAD if job.error else "", [("cause", job.error or "")])
+            rows = [("cause", job.error or ""), ("waiting", job.waiting or "")]
+            if job.progress and job.state not in FINISHED:
+                rows.append(("progress", f"{job.progress.done:.0%} {describe(job.progress)}"))
+            _section(job.name, None, job.state, _BAD if job.error else "", rows)
 
 
 def _print_bench(bench: BenchResult) -> None:

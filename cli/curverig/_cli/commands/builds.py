@@ -14,6 +14,8 @@ from curverig_common.options import MAX_TRACES
 from curverig_common.report import Report
 from curverig_common.resources import MoreTraces
 
+_FIGURES = {"cycles": ("cycles", "bench"), "ct": ("ct_verdict", "ct"), "tvla": ("tvla_verdict", "tvla")}
+
 _wait_option = click.option("--wait", is_flag=True, help="Wait until the build has finished.")
 
 
@@ -43,14 +45,23 @@ def list_builds(limit: int, as_csv: bool, as_json: bool, **filters: Any) -> None
             return
         builds = client.read_json("GET", "/builds", params={**wanted, "limit": limit})["items"]
     if not as_json:
-        for build in builds:
-            for column, field, job in [
-                ("cycles", "cycles", "bench"),
-                ("ct", "ct_verdict", "ct"),
-                ("tvla", "tvla_verdict", "tvla"),
-            ]:
-                build[column] = build[field] and f"{build[field]} ({build[f'{job}_source']})"
-    print_listing(builds, "id state board name label cycles ct tvla", as_json)
+        builds = [build | _figures(build) for build in builds]
+    print_listing(builds, "id state board name label cycles ct tvla source", as_json)
+
+
+def _figures(build: dict[str, Any]) -> dict[str, object]:
+    """One column gives their source, unless the jobs ran on different kinds of bench."""
+    found = {
+        column: (build[field], build[f"{job}_source"])
+        for column, (field, job) in _FIGURES.items()
+        if build[field] is not None
+    }
+    sources = {source for _, source in found.values()}
+    shown = {
+        column: f"{value} ({source})" if len(sources) > 1 else value
+        for column, (value, source) in found.items()
+    }
+    return dict.fromkeys(_FIGURES) | shown | {"source": sorted(sources)}
 
 
 @command.command()
@@ -65,10 +76,14 @@ def show(build: int, wait: bool, as_json: bool) -> None:
 
 @command.command()
 @click.argument("build", type=int)
-def cancel(build: int) -> None:
+@json_option
+def cancel(build: int, as_json: bool) -> None:
     """Stop a build's unfinished jobs."""
     with Client.from_environment() as client:
-        stderr.print(f"Build {build} is {client.read(Report, 'POST', f'/builds/{build}/cancel').state}")
+        report = client.read(Report, "POST", f"/builds/{build}/cancel")
+    stderr.print(f"Build {build} is {report.state}")
+    if as_json:
+        show_report(report, as_json)
 
 
 @command.command()

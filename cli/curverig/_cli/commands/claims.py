@@ -6,7 +6,7 @@ from typing import TypeVar
 import click
 
 from curverig._cli.claim_tables import claims_table, leakage_table, records_table
-from curverig._cli.output import json_option, print_json, stderr, stdout
+from curverig._cli.output import json_option, print_json, stderr
 from curverig_agents.claims import measure_claims, measure_records
 from curverig_agents.leakage_claims import measure_leakage_claims
 from curverig_common.boards import board_named
@@ -69,9 +69,7 @@ def command(
     elif markdown:
         click.echo(table.as_markdown())
     else:
-        # In a file or a pipe, a row stays on one line.
-        stdout.width = stdout.width if stdout.is_terminal else 400
-        stdout.print(table.for_terminal(), *table.legend, table.summary, sep="\n")
+        table.print()
     if publish:
         _publish(name, rows)
 

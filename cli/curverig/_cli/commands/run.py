@@ -2,11 +2,9 @@ from pathlib import Path
 
 import click
 from rich.progress import track
-from rich.table import Table
-from rich.text import Text
 
 from curverig._cli.files import FILE
-from curverig._cli.output import json_option, print_json, stderr, stdout
+from curverig._cli.output import json_option, print_json, print_table, stderr
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.jobs.calls import call
 from curverig_agents.stimuli import Stimulus
@@ -42,12 +40,12 @@ def command(
         rows = [{"result": result and result.hex(), "cycles": cycles} for result, cycles in answers]
         print_json([{**row, "source": target.source} for row in rows])
         return
-    table = Table("input", box=None)
-    table.add_column("pipeline estimate" if image.board.has_cache else "simulated cycles", justify="right")
-    table.add_column("result", overflow="fold")
-    for vector, (result, cycles) in zip(vectors, answers, strict=True):
-        table.add_row(Text(vector.note), f"{cycles:,}", result.hex() if result else "refused")
-    stdout.print(table)
+    counted = "pipeline estimate" if image.board.has_cache else "simulated cycles"
+    lines = (
+        [vector.note, f"{cycles:,}", result.hex() if result else "refused"]
+        for vector, (result, cycles) in zip(vectors, answers, strict=True)
+    )
+    print_table(["input", counted, "result"], lines, [counted])
 
 
 def _vectors(curve: Curve, file: Path | None, scalar: str | None, point: str | None) -> list[Vector]:

@@ -15,10 +15,12 @@ def command() -> None:
 @command.command()
 @click.argument("name")
 @click.option("--scope", "scopes", type=Choice(SCOPES), multiple=True, required=True)
-def create(name: str, scopes: tuple[str, ...]) -> None:
+@json_option
+def create(name: str, scopes: tuple[str, ...], as_json: bool) -> None:
     """Print a new token. It cannot be shown again."""
     with Client.from_environment() as client:
-        click.echo(client.read(NewToken, "POST", "/tokens", json={"name": name, "scopes": scopes}).token)
+        created = client.read(NewToken, "POST", "/tokens", json={"name": name, "scopes": scopes})
+    click.echo(created.model_dump_json() if as_json else created.token)
 
 
 @command.command("list")
