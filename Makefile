@@ -13,7 +13,7 @@ demo: setup
 	@$(VENV) -m curverig demo
 
 test: .venv/installed-dev
-	cargo test --quiet --release $(CARGO) --package curverig-sim --package curverig-stats --lib
+	cargo test --quiet --release $(CARGO) --package curverig-sim --lib
 	$(VENV) -m pytest --quiet --numprocesses auto --dist worksteal
 
 # The exhaustive and the long runs.
@@ -39,7 +39,7 @@ clean:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 		|| { echo "curverig needs Python 3.11 or later: install it, or name it with PYTHON=" >&2; exit 2; }
 	@command -v cargo >/dev/null \
-		|| { echo "curverig needs cargo: install Rust 1.88 or later, with rustup" >&2; exit 2; }
+		|| { echo "curverig needs cargo: install Rust 1.89 or later, with rustup" >&2; exit 2; }
 	@command -v cc >/dev/null \
 		|| { echo "curverig needs a C compiler to link with: install the package gcc" >&2; exit 2; }
 	@$(VENV) -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv .venv >/dev/null \

@@ -11,6 +11,11 @@ ADC_GAIN: int
 LANES: int
 """How many calls run in step."""
 MAX_T: float
+VECTORS: list[str]
+"""The sets of vector instructions that this machine has. The last is the widest, and is used."""
+
+def limit_vectors(name: str) -> None:
+    """Makes the whole process use this set, so that each can be tested and timed."""
 
 class Crash(Exception):
     """Its arguments are the fault, in words, and the instruction's address."""

@@ -17,5 +17,5 @@ for name in sys.argv[1:] or modules:
     print(f"\n{name}: {module.__doc__.splitlines()[0]}", flush=True)
     for key, value in module.measure().items():
         figures[key] = round(value, 2)
-        print(f"  {key:48}{value:12,.2f}", flush=True)
+        print(f"  {key:56}{value:12,.2f}", flush=True)
 print(json.dumps(figures))

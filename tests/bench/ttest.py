@@ -6,17 +6,34 @@ import numpy as np
 from scalib.config import Config
 from scalib.metrics import Ttest
 
+from curverig_agents import _native
+from curverig_agents.leakage.recorded import WINDOW
 from curverig_agents.leakage.sums import FIXED_A, RANDOM_A, Sums
+from tests.support.vector_sets import limited_to
 
 SHAPES = [(2_000, 100_000), (200, 2_000_000)]
-ROUNDS = 3
+ROUNDS = 5
 
 
-def ours(traces, classes, order, batch):
+def streamed(traces, classes, order, batch):
+    """Traces that arrive in batches need sums of their whole length."""
     sums = Sums(traces.shape[1], order, threads=1)
     for at in range(0, len(traces), batch):
         sums.add(traces[at : at + batch], np.where(classes[at : at + batch], RANDOM_A, FIXED_A))
     return np.stack([sums.t([FIXED_A], [RANDOM_A], each, range(traces.shape[1])) for each in (1, 2)[:order]])
+
+
+def windowed(traces, classes, order, batch):
+    """Traces that are all at hand go window by window, as in `curverig tvla`."""
+    t = np.empty((order, traces.shape[1]))
+    for at in range(0, traces.shape[1], WINDOW):
+        t[:, at : at + WINDOW] = streamed(traces[:, at : at + WINDOW], classes, order, batch)
+    return t
+
+
+def windowed_in_avx2(*arguments):
+    with limited_to("avx2"):
+        return windowed(*arguments)
 
 
 def scalib(traces, classes, order, batch):
@@ -37,18 +54,30 @@ def timed(side, *arguments):
 
 
 def measure():
-    """Each side's best of three, in CPU time on one core, on a 12-bit ADC's range. The lower shape counts."""
-    rng, figures = np.random.default_rng(0), {}
+    """Each side's best round, in CPU time on one core, on a 12-bit ADC's range. The lower shape counts."""
+    rng, lowest = np.random.default_rng(0), {}
     for count, samples in SHAPES:
         traces = rng.integers(0, 4096, (count, samples), np.int16)
         classes = rng.permutation(np.arange(count) % 2).astype(np.uint16)
-        cases = {"ttest": (1, count), "ttest_in_tens": (1, 10), "ttest_second_order": (2, count)}
-        for name, (order, batch) in cases.items():
-            (own, t), (peer, peer_t) = (timed(side, traces, classes, order, batch) for side in (ours, scalib))
-            # SCALib divides its variances by n.
-            np.testing.assert_allclose(t, peer_t * np.sqrt(1 - 2 / count), atol=1e-6)
-            key = f"{name}_vs_scalib"
-            figures[key] = min(peer / own, figures.get(key, np.inf))
-            figures[f"{name}_{count}_traces_million_samples_per_second"] = traces.size / own / 1e6
-            figures[f"{name}_{count}_traces_scalib_million_samples_per_second"] = traces.size / peer / 1e6
-    return figures
+        first_order = {"ttest": windowed, "ttest_whole_length": streamed}
+        if "avx2" in _native.VECTORS:
+            first_order["ttest_avx2"] = windowed_in_avx2
+        cases = [
+            (1, count, first_order),
+            (1, 10, {"ttest_in_tens": streamed}),
+            (2, count, {"ttest_second_order": windowed}),
+        ]
+        for order, batch, sides in cases:
+            peer, peer_t = timed(scalib, traces, classes, order, batch)
+            for name, side in sides.items():
+                own, t = timed(side, traces, classes, order, batch)
+                # SCALib divides its variances by n.
+                np.testing.assert_allclose(t, peer_t * np.sqrt(1 - 2 / count), atol=1e-6)
+                rates = (peer / own, traces.size / own / 1e6, traces.size / peer / 1e6)
+                lowest[name] = min(rates, lowest.get(name, rates))
+    keys = ("vs_scalib", "million_samples_per_second", "scalib_million_samples_per_second")
+    return {
+        f"{name}_{key}": figure
+        for name, figures in lowest.items()
+        for key, figure in zip(keys, figures, strict=True)
+    }

@@ -9,6 +9,7 @@ from pathlib import Path
 import unicorn
 from unicorn import arm_const
 
+from curverig_agents import _native
 from curverig_agents.benches.simulated import SimulatedBench
 from curverig_agents.jobs.tvla.trace_set import TraceSet
 from curverig_agents.leakage.sums import Sums
@@ -16,9 +17,10 @@ from curverig_agents.stimuli import expected_result
 from curverig_common.image import read_image
 from curverig_common.options import Options
 from curverig_firmware.build import build
+from tests.support.vector_sets import limited_to
 
 OTHERS = {"avr": "atxmega128d4", "msp430": "msp430f1611", "arm11": "bcm2835"}
-TRACES, ROUNDS = 128, 3
+TRACES, ROUNDS = 128, 5
 MOST_CYCLES = 4_000_000
 
 
@@ -76,7 +78,7 @@ class Unicorn:
 
 
 def measure():
-    """Each side's best of three, in CPU time on one core. Only the two-core ratio is by the wall clock."""
+    """Each side's best round, in CPU time on one core. Only the two-core ratio is by the wall clock."""
     ours = Ours("stm32l053", "p256-fast", threads=1)
     stimulus = ours.traces[0].stimulus
     with tempfile.TemporaryDirectory() as folder:
@@ -93,6 +95,11 @@ def measure():
         "unicorn_million_instructions_per_second": instructions / seconds / 1e6,
         "two_cores_vs_one": one / two,
     }
+    if "avx2" in _native.VECTORS:
+        with limited_to("avx2"):
+            share = ours.cycles_per_second() / cycles_per_second
+        figures["tvla_avx2_vs_unicorn"] = share * figures["tvla_vs_unicorn"]
+        figures["tvla_avx2_million_instructions_per_second"] = share * our_rate / 1e6
     for architecture, board in OTHERS.items():
         rate = Ours(board, "x25519-fast", threads=1).cycles_per_second()
         figures[f"tvla_{architecture}_vs_cortex_m0"] = rate / cycles_per_second

@@ -1,6 +1,4 @@
 import dataclasses
-import subprocess
-import sys
 from random import Random
 
 import numpy as np
@@ -18,8 +16,9 @@ from curverig_agents.leakage.sums import FIXED, RANDOM, RANDOM_A, RANDOM_B, Sums
 from curverig_agents.leakage.thresholds import threshold
 from curverig_common.errors import FirmwareError, InputError
 from curverig_common.options import Options
-from curverig_firmware.build import build
+from tests.support.campaigns import campaign_cost
 from tests.support.firmware import BOARD_OF_EACH_ARCHITECTURE, FIRST_LINE, job, ours, wrapped
+from tests.support.vector_sets import on_every_path
 
 EARLY = (0, 60_000)
 
@@ -53,13 +52,19 @@ def test_any_split_over_windows_and_cores_gives_the_same_report(monkeypatch):
 def test_the_fast_and_plain_paths_give_identical_traces(board, name):
     image = ours(name, board)
     target, traces = simulate(image), TraceSet(image.curve, Options()).traces(range(8))
-    recorded, sums = [], []
-    for target.inspector.snapshot.in_step in (True, False):
-        recorded.append(target.scope.record(traces, range(777, 800_000), False)[0])
-        sums.append(Sums(800_000 - 777))
-        target.scope.accumulate(traces, range(777, 800_000), False, sums[-1])
-    assert np.array_equal(*recorded) and np.array_equal(sums[0].planes, sums[1].planes)
-    assert np.array_equal(sums[0].planes[:, 0].sum(axis=0), recorded[0].sum(axis=0))
+    # One group, since a group of under four traces never runs in step.
+    traces, window = [trace._replace(group=0) for trace in traces], range(777, 800_000)
+
+    def captured():
+        sums = Sums(len(window))
+        target.scope.accumulate(traces, window, False, sums)
+        return target.scope.record(traces, window, False)[0], sums.planes[0, :4].copy()
+
+    paths = on_every_path(target.inspector.snapshot, captured)
+    plain = paths[0][0].astype(np.int64)
+    powers = [(plain**power).sum(axis=0) for power in (1, 2, 3, 4)]
+    for recorded, planes in paths:
+        assert np.array_equal(recorded, plain) and np.array_equal(planes, powers)
 
 
 def test_the_noise_has_its_stated_sigma_and_no_structure():
@@ -221,24 +226,13 @@ def test_noisy_cycle_counts_leak_only_if_the_classes_differ(delay, verdict):
     assert without_a_view_inside(spoil, exact_cycles=False).verdict == verdict
 
 
-def peak_bytes(tmp_path, board, name, traces):
-    (tmp_path / "build.elf").write_bytes(build(board, name))
-    script = """import resource, sys, curverig
-report = curverig.check(sys.argv[1], jobs="tvla", traces=sys.argv[2])
-print(report.tvla.verdict, report.tvla.samples, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"""
-    command = [sys.executable, "-c", script, tmp_path / "build.elf", str(traces)]
-    verdict, samples, kibibytes = subprocess.check_output(command, text=True).split()
-    assert verdict == "leak"
-    return int(kibibytes) * 1024, int(samples)
+@pytest.mark.sweep
+def test_memory_does_not_grow_with_the_traces():
+    few, many = (campaign_cost("stm32l053", "p256-fast", traces) for traces in (1000, 10_000))
+    assert many.peak_bytes < 1.02 * few.peak_bytes
 
 
 @pytest.mark.sweep
-def test_memory_does_not_grow_with_the_traces(tmp_path):
-    few, many = (peak_bytes(tmp_path, "stm32l053", "p256-fast", traces)[0] for traces in (1000, 10_000))
-    assert many < 1.02 * few
-
-
-@pytest.mark.sweep
-def test_the_longest_paper_build_fits_in_four_gigabytes(tmp_path):
-    peak, samples = peak_bytes(tmp_path, "atxmega128a1", "ed448-paper", 128)
-    assert peak < 4e9 and samples > 3 * SimulatedScope.window_samples
+def test_the_longest_paper_build_fits_in_four_gigabytes():
+    cost = campaign_cost("atxmega128a1", "ed448-paper", 128)
+    assert cost.peak_bytes < 4e9 and cost.samples > 3 * SimulatedScope.window_samples

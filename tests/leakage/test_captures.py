@@ -88,7 +88,7 @@ def test_memory_stays_far_below_the_size_of_the_traces(tmp_path, monkeypatch, su
 def test_long_traces_go_window_by_window(tmp_path, monkeypatch, order):
     traces, labels = labelled_traces(200, 500)
     path = save(tmp_path / "set.npy", np.asarray(traces[:, ::-1], order=order), labels)
-    monkeypatch.setattr(recorded, "_WINDOW", 64)
+    monkeypatch.setattr(recorded, "WINDOW", 64)
     monkeypatch.setattr(recorded, "_VALUES_AT_ONCE", 1000)
     result = analysed(path, labels)
     assert (result.max_t, result.max_t_sample) == (pytest.approx(welch_peak(traces, labels), rel=1e-9), 492)

@@ -6,6 +6,7 @@ from scalib.metrics import Ttest
 from scipy import stats
 
 import curverig
+from curverig_agents import _native
 from curverig_agents.leakage.align import align
 from curverig_agents.leakage.findings import Findings
 from curverig_agents.leakage.recorded import analyse
@@ -13,8 +14,10 @@ from curverig_agents.leakage.sums import FIXED, RANDOM, Sums
 from curverig_agents.leakage.thresholds import detectable_effect, threshold
 from curverig_agents.trace_files.table import from_array
 from curverig_common.results import Stretch
+from tests.support.vector_sets import limited_to
 
-OFFSETS_AND_SPREADS = [(0, 5), (100, 20), (30_000, 3), (-32_000, 100), (0, 30_000)]
+# Second order takes these in doubles, in 64 bits and in 128.
+OFFSETS_AND_SPREADS = [(0, 5), (100, 20), (2000, 1000), (-6000, 2), (30_000, 3), (-32_000, 100), (0, 30_000)]
 
 
 def campaign(offset, spread, traces=301, samples=700, seed=0):
@@ -42,6 +45,13 @@ def noise(seed, traces=40, samples=500):
     return np.random.default_rng(seed).normal(0, 10, (2, traces, samples)).round().astype(np.int16)
 
 
+@pytest.fixture(params=_native.VECTORS)
+def each_set_of_vectors(request):
+    with limited_to(request.param):
+        yield
+
+
+@pytest.mark.usefixtures("each_set_of_vectors")
 @pytest.mark.parametrize(("offset", "spread"), OFFSETS_AND_SPREADS)
 def test_both_orders_match_scipy(offset, spread):
     traces, groups = campaign(offset, spread)
@@ -76,10 +86,13 @@ def test_recorded_traces_of_any_type_match_scipy(kind):
     assert result.second_order_max_t == pytest.approx(np.abs(second.statistic).max(), abs=1e-9)
 
 
-def test_sums_are_exact_at_the_ends_of_the_range():
-    traces = np.array([[-32768, 32767, -32768]] * 23, np.int16)
-    traces[5, 2] = 32767
-    planes = summed(traces, np.zeros(23)).planes[0].astype(object)
+@pytest.mark.usefixtures("each_set_of_vectors")
+@pytest.mark.parametrize(("count", "samples"), [(23, 3), (15, 4096 + 71), (2**17 + 1, 4)])
+def test_sums_are_exact_at_the_ends_of_the_range(count, samples):
+    wider = np.random.default_rng(0).integers(-32768, 32768, (count, samples + 3), np.int16)
+    traces = wider[:, 1:-2]
+    traces[:, :2] = [-32768, 32767]
+    planes = summed(traces, np.zeros(count)).planes[0].astype(object)
     totals = [planes[0], planes[1], planes[2] + (planes[4] << 32), planes[3] + (planes[5] << 32)]
     for power, total in enumerate(totals, 1):
         assert list(total) == list((traces.astype(object) ** power).sum(axis=0))
@@ -89,7 +102,7 @@ def test_any_split_gives_the_same_t():
     traces, groups = campaign(2000, 300)
     whole, pieces = summed(traces, groups), summed(traces[200:], groups[200:])
     for at in range(0, 200, 10):
-        pieces.merge(summed(traces[at : at + 10], groups[at : at + 10]))
+        pieces.add_packed(summed(traces[at : at + 10], groups[at : at + 10]).packed())
     for order in (1, 2):
         assert np.array_equal(*(each.t(FIXED, RANDOM, order, range(700)) for each in (whole, pieces)))
 

@@ -5,6 +5,7 @@ import random
 import numpy as np
 
 from curverig_agents import _native
+from tests.support.vector_sets import on_every_path
 
 
 def assert_all_paths_agree(chip, buffer, seed=0, start=0):
@@ -20,12 +21,14 @@ def assert_all_paths_agree(chip, buffer, seed=0, start=0):
         instructions = plain.run(10**7, until=chip.return_address)
         expected.append((plain.read_ram(*buffer), plain.cycles - chip.cycles, instructions))
 
-    recorded = []
-    for snapshot.in_step in (True, False):
+    def recorded():
         samples = np.zeros((len(inputs), min(cycles for _, cycles, _ in expected) - start), np.int16)
         outcomes = snapshot.record((inputs, range(len(inputs))), (seed, 0.0), start, True, samples)
         assert [(each.result, each.cycles, each.instructions) for each in outcomes] == expected
-        recorded.append(samples)
-    assert recorded[0].any()
-    np.testing.assert_array_equal(*recorded)
+        return samples
+
+    plain, *in_step = on_every_path(snapshot, recorded)
+    assert plain.any()
+    for samples in in_step:
+        np.testing.assert_array_equal(samples, plain)
     return snapshot

@@ -1,6 +1,8 @@
 """Looks for lost triggers, which leave a flat trace, and for clipping, which piles samples on a rail."""
 
 from collections import Counter
+from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -8,23 +10,27 @@ from curverig_agents.leakage.align import Samples
 
 _CLIPPED_SHARE = 1e-3
 
+Value = TypeVar("Value")
+
 
 class CaptureFaults:
     def __init__(self, traces: int) -> None:
         self._lows, self._highs = np.full(traces, np.inf), np.full(traces, -np.inf)
         self._values = 0
         self._extremes: Counter[float] = Counter()
-        """Exact for the two least and the two greatest values."""
+        """How often the two least and the two greatest values occur."""
 
     def include(self, rows: Samples, first_trace: int) -> None:
         lows, highs, these = rows.min(axis=1), rows.max(axis=1), slice(first_trace, first_trace + len(rows))
         self._lows[these] = np.minimum(self._lows[these], lows)
         self._highs[these] = np.maximum(self._highs[these], highs)
         self._values += rows.size
-        low, high = lows.min(), highs.max()
-        inner = rows[(rows > low) & (rows < high)]
-        for value in {low, high, inner.min(initial=high), inner.max(initial=low)}:
-            self._extremes[value.item()] += int(np.count_nonzero(rows == value))
+        # Any values that occur bound the extremes, which leaves few samples to sort.
+        seen = np.unique(np.concatenate([np.array([*self._extremes], rows.dtype), lows, highs, rows[0, :64]]))
+        outer = rows[(rows <= seen[:2][-1]) | (rows >= seen[-2:][0])]
+        values, counts = np.unique(outer, return_counts=True)
+        self._extremes.update({values[at].item(): int(counts[at]) for at in _ends(range(len(values)))})
+        self._extremes = Counter({value: self._extremes[value] for value in _ends(sorted(self._extremes))})
 
     def doubts(self) -> list[str]:
         doubts = []
@@ -36,3 +42,7 @@ class CaptureFaults:
         if clipped > _CLIPPED_SHARE * self._values:
             doubts.append(f"{clipped / self._values:.1%} of the samples are clipped")
         return doubts
+
+
+def _ends(ordered: Sequence[Value]) -> set[Value]:
+    return {*ordered[:2], *ordered[-2:]}

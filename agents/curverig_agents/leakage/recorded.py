@@ -23,7 +23,8 @@ from curverig_common.results import Source, Stretch, TvlaResult
 
 _VALUES_AT_ONCE = 2**21
 _ROWS_AT_ONCE = 2**14
-_WINDOW = 2**15
+WINDOW = 2**15
+"""Samples that are taken through every trace together: their sums stay in the cache."""
 
 Groups = NDArray[np.int8]
 
@@ -115,8 +116,8 @@ def _test(
     shifts = _shifts(table, int(np.argmax(groups >= RANDOM_A)), align)
     findings = Findings.begin(samples, threshold(alpha, len(samples), len(groups)), list(origin.stretches))
     faults, dtype = CaptureFaults(len(groups)), table.samples.dtype
-    for at in samples[::_WINDOW]:
-        piece = range(at, min(at + _WINDOW, samples.stop))
+    for at in samples[::WINDOW]:
+        piece = range(at, min(at + WINDOW, samples.stop))
         sums = Sums(len(piece)) if dtype.kind in "iu" and dtype.itemsize <= 2 else FloatSums(len(piece))
         for these, rows in _blocks(table, range(piece.start - first, piece.stop - first), shifts):
             _require_finite(rows, these.start, piece, groups)
@@ -158,7 +159,7 @@ def _blocks(table: TraceTable, columns: range, shifts: NDArray[np.int64]) -> Ite
 
 def _as_int16(rows: Samples) -> NDArray[np.int16]:
     """No t changes when every sample moves by the same amount."""
-    return (rows.astype(np.int32) - 2**15 if rows.dtype.kind == "u" else rows).astype(np.int16)
+    return (rows.astype(np.int32) - 2**15 if rows.dtype.kind == "u" else rows).astype(np.int16, copy=False)
 
 
 def _require_finite(rows: Samples, first_row: int, piece: range, groups: Groups) -> None:

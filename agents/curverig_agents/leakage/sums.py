@@ -14,6 +14,8 @@ GROUPS = 4
 FIXED = (FIXED_A, FIXED_B)
 RANDOM = (RANDOM_A, RANDOM_B)
 
+_SUMS_IN_A_PAGE = 512
+
 Order = Literal[1, 2]
 Packed = Mapping[str, NDArray[np.signedinteger[Any]]]
 
@@ -35,7 +37,8 @@ class Sums:
 
     def add(self, traces: NDArray[np.int16], groups: ArrayLike) -> None:
         """A row for each trace, and the group of each."""
-        traces = np.ascontiguousarray(traces)
+        if traces.strides[1] != traces.itemsize or not traces.flags.aligned:
+            traces = traces.copy()
         for group in range(GROUPS):
             rows = np.flatnonzero(np.equal(groups, group))
             if rows.size:
@@ -46,11 +49,7 @@ class Sums:
     def claim_pages(self, group: int, planes: int | None = None) -> None:
         """Before a group's first traces. Fresh memory that is read before it is written faults twice."""
         if not self.counts[group]:
-            self.planes[group, :planes] = 0
-
-    def merge(self, other: "Sums") -> None:
-        self.planes += other.planes
-        self.counts += other.counts
+            self.planes[group, :planes, ::_SUMS_IN_A_PAGE] = 0
 
     def packed(self) -> Packed:
         """To store or send: each plane in the narrowest type that holds it, and none that is empty."""

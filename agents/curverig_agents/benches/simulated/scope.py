@@ -11,7 +11,7 @@ from curverig_agents.benches.base import Capture, Trace
 from curverig_agents.benches.simulated.inspector import Inspector
 from curverig_agents.leakage.sums import GROUPS, Sums
 
-_TRIAL_CYCLES = 50_000
+_TRIAL_CYCLES = 100_000
 # Simulated samples are small enough that their sums never carry.
 _PLANES_WITHOUT_CARRIES = 4
 
@@ -60,7 +60,9 @@ class SimulatedScope:
     ) -> float:
         """From a trial over the start of the call, with the power captured and without."""
         trial = min(_TRIAL_CYCLES, cycles)
-        tracing = _seconds(lambda: self.accumulate(sample, range(trial), False, Sums(trial)))
+        sums = Sums(trial)
+        # The first try pays for the sums' pages.
+        tracing = min(_seconds(lambda: self.accumulate(sample, range(trial), False, sums)) for _ in range(2))
         skipping = _seconds(lambda: self.accumulate(sample, range(trial - 1, trial), False, Sums(1)))
         traced = sum(map(len, windows))
         skipped = cycles - len(windows[0]) + sum(window.start for window in windows[1:])

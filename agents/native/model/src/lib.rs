@@ -15,6 +15,6 @@ mod word;
 
 pub use fault::Fault;
 pub use machine::{Chip, Device, Machine};
-pub use watch::{Decision, Unwatched, Watch};
+pub use watch::{Decision, Fetched, Unwatched, Watch};
 pub use wires::Wires;
 pub use word::{Plain, Word};

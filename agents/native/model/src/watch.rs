@@ -55,6 +55,26 @@ pub trait Watch<W: Word> {
     }
 }
 
+/// An instruction in writable memory, decoded from the first lane's code.
+///
+/// Decoding is a call, and a watch that is passed to any call must live in memory throughout the run loop.
+/// So the watch is told afterwards.
+pub struct Fetched<Op, W> {
+    pub op: Op,
+    /// The words that it was decoded from, then zeros.
+    pub code: [W; 3],
+}
+
+impl<Op, W: Word> Fetched<Op, W> {
+    #[inline(always)]
+    pub fn decided(self, watch: &mut impl Watch<W>) -> Op {
+        for word in &self.code {
+            watch.decide(Decision::Branch, *word);
+        }
+        self.op
+    }
+}
+
 pub struct Unwatched;
 
 impl<W: Word> Watch<W> for Unwatched {}

@@ -82,29 +82,27 @@ pub trait Word:
     }
 }
 
-/// Derives a word's operators with a constant on the right from those between two words.
+/// Derives a word's operators with a constant on the right from those between two words. Any generic
+/// parameters go in the brackets.
 #[macro_export]
 macro_rules! constant_operands {
-    ($word:ty) => {
-        $crate::constant_operands!($word: BitAnd bitand, BitOr bitor, BitXor bitxor, Add add, Sub sub);
-    };
-    ($word:ty: $($operator:ident $method:ident),+) => {$(
-        impl std::ops::$operator<u32> for $word {
-            type Output = Self;
-
-            #[inline(always)]
-            fn $method(self, constant: u32) -> Self {
-                std::ops::$operator::$method(self, <Self as $crate::Word>::of(constant))
-            }
+    ($generics:tt $word:ty) => {
+        $crate::operators! { $generics $word:
+            BitAnd bitand(a, constant: u32) => a & Self::of(constant);
+            BitOr bitor(a, constant: u32) => a | Self::of(constant);
+            BitXor bitxor(a, constant: u32) => a ^ Self::of(constant);
+            Add add(a, constant: u32) => a + Self::of(constant);
+            Sub sub(a, constant: u32) => a - Self::of(constant);
         }
-    )+};
+    };
 }
 
 /// Implements operators for a word, each from one expression.
 #[macro_export]
 macro_rules! operators {
-    ($word:ty: $($operator:ident $method:ident($a:ident $(, $b:ident: $right:ty)?) => $body:expr;)+) => {$(
-        impl std::ops::$operator$(<$right>)? for $word {
+    (@one [$($generics:tt)*] $word:ty:
+        $operator:ident $method:ident($a:ident $(, $b:ident: $right:ty)?) => $body:expr) => {
+        impl<$($generics)*> std::ops::$operator$(<$right>)? for $word {
             type Output = Self;
 
             #[inline(always)]
@@ -113,14 +111,17 @@ macro_rules! operators {
                 $body
             }
         }
-    )+};
+    };
+    ($generics:tt $word:ty: $($operator:ident $method:ident $operands:tt => $body:expr;)+) => {
+        $($crate::operators!(@one $generics $word: $operator $method $operands => $body);)+
+    };
 }
 
 /// The word of an ordinary run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Plain(pub u32);
 
-operators! { Plain:
+operators! { [] Plain:
     Not not(a) => Plain(!a.0);
     BitAnd bitand(a, b: Plain) => Plain(a.0 & b.0);
     BitOr bitor(a, b: Plain) => Plain(a.0 | b.0);
@@ -131,7 +132,7 @@ operators! { Plain:
     Shl shl(a, count: u32) => Plain(a.0 << count);
     Shr shr(a, count: u32) => Plain(a.0 >> count);
 }
-constant_operands!(Plain);
+constant_operands!([] Plain);
 
 impl Plain {
     /// The same value as another kind of word.

@@ -4,6 +4,7 @@ mod chip;
 mod snapshot;
 mod statistics;
 
+use curverig_vectors::Vectors;
 use pyo3::prelude::*;
 
 pyo3::create_exception!(_native, Crash, pyo3::exceptions::PyException);
@@ -25,12 +26,20 @@ fn require(holds: bool, message: &'static str) -> PyResult<()> {
     if holds { Ok(()) } else { Err(pyo3::exceptions::PyValueError::new_err(message)) }
 }
 
+#[pyfunction]
+fn limit_vectors(name: &str) -> PyResult<()> {
+    let found = Vectors::available().iter().find(|vectors| vectors.name() == name);
+    require(found.inspect(|vectors| vectors.set_as_limit()).is_some(), "this machine has no such vectors")
+}
+
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("Crash", module.py().get_type::<Crash>())?;
     module.add("ADC_GAIN", curverig_sim::adc::GAIN)?;
     module.add("LANES", curverig_sim::LANES)?;
     module.add("MAX_T", curverig_stats::MAX_T)?;
+    module.add("VECTORS", Vectors::available().iter().map(|vectors| vectors.name()).collect::<Vec<_>>())?;
+    module.add_function(wrap_pyfunction!(limit_vectors, module)?)?;
     module.add_class::<chip::Chip>()?;
     module.add_class::<snapshot::Snapshot>()?;
     module.add_class::<snapshot::Outcome>()?;

@@ -2,6 +2,7 @@ use curverig_stats::{FIRST_ORDER_PLANES, Group, Order, SECOND_ORDER_PLANES};
 use numpy::{
     PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyReadwriteArray2, PyUntypedArrayMethods,
 };
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::{in_parallel, require};
@@ -16,11 +17,12 @@ pub fn add_traces(
 ) -> PyResult<()> {
     let (planes, samples) = (sums.shape()[0], sums.shape()[1]);
     require([FIRST_ORDER_PLANES, SECOND_ORDER_PLANES].contains(&planes), "sums have 2 or 6 planes")?;
-    require(sums.is_c_contiguous() && traces.is_c_contiguous(), "the arrays must be in C order")?;
+    require(sums.is_c_contiguous(), "the sums must be in C order")?;
     require(traces.shape()[1] == samples, "the traces must be as long as the sums")?;
-    let (all, rows) = (traces.as_slice()?, rows.as_slice()?);
+    let (all, rows) = (traces.as_array(), rows.as_slice()?);
     require(rows.iter().all(|&row| (row as usize) < traces.shape()[0]), "no such row")?;
-    let chosen: Vec<_> = rows.iter().map(|&row| &all[row as usize * samples..][..samples]).collect();
+    let chosen: Option<Vec<_>> = rows.iter().map(|&row| all.row(row as usize).to_slice()).collect();
+    let chosen = chosen.ok_or_else(|| PyValueError::new_err("a trace's samples must be adjacent"))?;
     let sums = sums.as_slice_mut()?;
     in_parallel(py, threads, || curverig_stats::add_traces(sums, samples, &chosen))
 }

@@ -3,14 +3,15 @@
 //! The noise is a pure function of the seed, the trace number and the sample number, so any split of a
 //! campaign gives the same samples. It is a sum of four uniform bytes: bell-shaped, and within 3.5 sigma.
 
-#[cfg(target_arch = "x86_64")]
-mod avx2;
+mod paired;
+
+use curverig_vectors::with_register;
 
 use crate::power::{LANES, Row};
 
 /// ADC counts for one flipped bit.
 pub const GAIN: i32 = 4;
-/// In flipped bits. It keeps samples within 13 bits, so that their fourth powers sum in 64.
+/// In flipped bits. It keeps samples below 2^12, so that their fourth powers sum in 64 bits.
 pub const MAX_SIGMA: f64 = 100.0;
 
 /// A bijective 64-bit hash: Stafford's constants, as used by SplitMix64.
@@ -41,7 +42,7 @@ pub struct Adc {
 }
 
 /// Few enough that the greatest scale fits 16 bits.
-const FRACTION_BITS: i32 = 13;
+const FRACTION_BITS: u32 = 13;
 /// Key and salt are hashed already; two multiplications hide that they were only XORed.
 const MULTIPLIERS: [u32; 2] = [0x7feb_352d, 0x846c_a68b];
 
@@ -84,16 +85,9 @@ impl Adc {
     /// Converts the rows from sample `first` on, and adds the sums of x to x^4 to the first four planes.
     pub fn add_rows(&self, first: u64, rows: &[Row], planes: &mut [&mut [i64]]) {
         let planes = planes.first_chunk_mut().expect("second-order planes");
-        #[cfg(target_arch = "x86_64")]
-        if curverig_stats::cpu::has_avx2() {
-            // SAFETY: just checked.
-            return unsafe { avx2::add_rows(self, first, rows, planes) };
-        }
-        self.add_rows_portably(first, rows, planes);
-    }
-
-    fn add_rows_portably(&self, first: u64, rows: &[Row], planes: &mut [&mut [i64]; 4]) {
-        for (at, row) in rows.iter().enumerate() {
+        let (blocks, _) = rows.as_chunks();
+        with_register!(R => paired::add_blocks::<R>(self, first, blocks, planes));
+        for (at, row) in rows.iter().enumerate().skip(blocks.len() * paired::BLOCK) {
             let samples = self.convert(first + at as u64, row);
             for (plane, power) in planes.iter_mut().zip(1..) {
                 plane[at] += samples.iter().map(|&x| i64::from(x).pow(power)).sum::<i64>();
@@ -104,18 +98,28 @@ impl Adc {
 
 #[cfg(test)]
 mod tests {
+    use curverig_vectors::Vectors;
+
     use super::*;
 
     #[test]
-    fn the_quick_sums_equal_the_portable_ones() {
-        let rows: Vec<Row> =
-            (0..500).map(|at| std::array::from_fn(|lane| mix(at * 99 + lane as u64) as u8)).collect();
+    fn every_set_of_vectors_sums_the_converted_samples() {
+        let mut rows: Vec<Row> =
+            (0..501).map(|at| std::array::from_fn(|lane| mix(at * 99 + lane as u64) as u8)).collect();
+        rows[..100].fill([255; LANES]);
+        rows[100..200].fill([0; LANES]);
         for (sigma, traces) in [(0.0, 32), (2.0, 32), (2.0, 13), (MAX_SIGMA, 32)] {
             let adc = Adc::new(Noise { seed: 7, sigma }, &(100..100 + traces).collect::<Vec<_>>());
-            let (mut quick, mut portable) = ([[1; 500]; 4], [[1; 500]; 4]);
-            adc.add_rows(12345, &rows, &mut quick.each_mut().map(|plane| &mut plane[..]));
-            adc.add_rows_portably(12345, &rows, &mut portable.each_mut().map(|plane| &mut plane[..]));
-            assert_eq!(quick, portable);
+            let sum = |at: usize, power: u32| -> i64 {
+                adc.convert(12345 + at as u64, &rows[at]).iter().map(|&x| i64::from(x).pow(power)).sum()
+            };
+            let expected = [1, 2, 3, 4].map(|power| std::array::from_fn(|at| 1 + sum(at, power)));
+            for vectors in Vectors::available() {
+                vectors.set_as_limit();
+                let mut sums = [[1; 501]; 4];
+                adc.add_rows(12345, &rows, &mut sums.each_mut().map(|plane| &mut plane[..]));
+                assert_eq!(sums, expected, "{vectors:?}");
+            }
         }
     }
 }

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use curverig_model::{Chip, Plain, Word};
-use curverig_stats::cpu;
+use curverig_vectors::with_popcount;
 use rayon::prelude::*;
 
 use crate::power::{LANES, LanePower, Ring, Row, STRETCH};
-use crate::{Call, Crash, Outcome, Run};
+use crate::{Call, Crash, Outcome, Run, in_step};
 
 #[derive(Clone)]
 pub struct Batch<'a> {
@@ -44,11 +44,10 @@ pub(crate) fn run(
     assert!((1..=LANES).contains(&batch.inputs.len()));
     let mut batch = batch.clone();
     // All the lanes together cost about as much as three plain calls.
-    #[cfg(target_arch = "x86_64")]
     if batch.in_step
         && batch.inputs.len() > 3
-        && let Some(mut calls) = crate::lanes::in_step(chip, call, batch.inputs)
-        && drive(&mut calls, chip.cycles(), call, &mut batch, sink).is_ok()
+        && let Some(mut calls) = in_step::start(chip, call, batch.inputs)
+        && drive(&mut *calls, chip.cycles(), call, &mut batch, sink).is_ok()
     {
         return calls.outcomes(call);
     }
@@ -113,7 +112,7 @@ impl<C: Chip> Calls for Apart<C> {
 
     fn trace_to(&mut self, cycle: u64, ring: &mut Ring) -> Result<(), Parted> {
         for (lane, call) in self.0.iter_mut().enumerate().filter(|(_, call)| call.crash.is_none()) {
-            call.crash = cpu::accelerated(
+            call.crash = with_popcount(
                 #[inline(always)]
                 || call.run.advance(&mut call.chip, &mut LanePower { ring, lane, bits: 0 }, cycle).err(),
             );

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use curverig_stats::{cpu, pieces};
+use curverig_stats::pieces;
+use curverig_vectors::accelerated;
 use rayon::prelude::*;
 
 use crate::adc::{Adc, Noise};
@@ -56,7 +57,7 @@ impl Campaign<'_> {
                 let mut converted = Vec::new();
                 self.batch(inputs, move |first, rows| {
                     converted.resize(rows.len(), [0; LANES]);
-                    cpu::accelerated(
+                    accelerated(
                         #[inline(always)]
                         || {
                             for ((out, row), sample) in converted.iter_mut().zip(rows).zip(first..) {

@@ -6,7 +6,7 @@ pub mod adc;
 mod batch;
 mod call;
 pub mod campaign;
-#[cfg(target_arch = "x86_64")]
+mod in_step;
 mod lanes;
 pub mod observers;
 mod power;

@@ -49,7 +49,7 @@ impl Tainted {
     }
 }
 
-operators! { Tainted:
+operators! { [] Tainted:
     Not not(a) => Tainted { value: !a.value, taint: a.taint };
     BitAnd bitand(a, b: Tainted) =>
         Tainted { value: a.value & b.value, taint: (a.taint | b.taint) & a.most() & b.most() };
@@ -68,7 +68,7 @@ operators! { Tainted:
     Shl shl(a, count: u32) => Tainted { value: a.value << count, taint: a.taint << count };
     Shr shr(a, count: u32) => Tainted { value: a.value >> count, taint: a.taint >> count };
 }
-constant_operands!(Tainted);
+constant_operands!([] Tainted);
 
 #[inline(always)]
 fn up_to_top_bit(value: u32) -> u32 {

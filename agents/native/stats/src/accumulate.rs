@@ -1,47 +1,86 @@
 //! Adds recorded traces to a group's sums.
 
+use curverig_vectors::{Register, with_register};
 use rayon::prelude::*;
 
-use crate::{SECOND_ORDER_PLANES, cpu, pieces};
+use crate::lookahead::Lookahead;
+use crate::narrow::{MOST_TRACES, NarrowSums, PIECE, STRIDE};
+use crate::pieces;
 
-/// Samples in a piece of work: its sums stay in the cache, and each trace gives it whole pages.
-const PIECE: usize = 4096;
+/// Traces that touch the sums together.
+const BLOCK: usize = 8;
 
 /// `sums` holds the group's planes one after the other, each as long as a trace.
 pub fn add_traces(sums: &mut [i64], samples: usize, traces: &[&[i16]]) {
-    pieces(sums, samples, PIECE).into_par_iter().enumerate().for_each(|(index, mut planes)| {
-        cpu::accelerated(
-            #[inline(always)]
-            || {
-                let rest = add_blocks::<8>(&mut planes, traces, index * PIECE);
-                let rest = add_blocks::<4>(&mut planes, rest, index * PIECE);
-                let rest = add_blocks::<2>(&mut planes, rest, index * PIECE);
-                add_blocks::<1>(&mut planes, rest, index * PIECE);
-            },
-        )
+    let pieces = pieces(sums, samples, PIECE).into_par_iter().enumerate();
+    pieces.for_each_init(NarrowSums::new, |narrow, (index, mut planes)| {
+        for traces in traces.chunks(MOST_TRACES) {
+            with_register!(R => add_piece::<R>(&mut planes, narrow, traces, index * PIECE));
+        }
     });
 }
 
-/// Adds N traces at a time, so that the sums are touched once for all of them. Returns those left over.
 #[inline(always)]
-fn add_blocks<'a, const N: usize>(
+fn add_piece<R: Register>(
     planes: &mut [&mut [i64]],
-    traces: &'a [&'a [i16]],
+    narrow: &mut NarrowSums,
+    traces: &[&[i16]],
     start: usize,
-) -> &'a [&'a [i16]] {
-    let (blocks, rest) = traces.as_chunks::<N>();
-    let second_order = planes.len() == SECOND_ORDER_PLANES;
-    for block in blocks {
-        let (first, higher) = planes.split_first_chunk_mut().expect("two planes or more");
-        add_first_powers(first, block, start);
-        if second_order {
-            add_higher_powers(higher.try_into().expect("four more planes"), block, start);
-        }
-    }
-    rest
+) {
+    let [s1, s2, higher @ ..] = planes else { unreachable!("two planes or more") };
+    let (length, ahead) = (s1.len(), Lookahead::new(traces, start, PIECE, BLOCK));
+    let mut piece = Piece { start, length, narrow, higher, ahead };
+    let rest = piece.add_blocks::<R, BLOCK>(traces);
+    let rest = piece.add_blocks::<R, 4>(rest);
+    let rest = piece.add_blocks::<R, 2>(rest);
+    piece.add_blocks::<R, 1>(rest);
+    narrow.move_to::<R>(s1, s2);
 }
 
-/// The loops below vectorise only if the compiler can see that every slice has one length.
+struct Piece<'a, 'b> {
+    start: usize,
+    length: usize,
+    narrow: &'a mut NarrowSums,
+    /// Empty for first order.
+    higher: &'a mut [&'b mut [i64]],
+    ahead: Lookahead<'a>,
+}
+
+impl Piece<'_, '_> {
+    /// Adds N traces at a time. Returns those left over.
+    #[inline(always)]
+    fn add_blocks<'a, R: Register, const N: usize>(&mut self, traces: &'a [&'a [i16]]) -> &'a [&'a [i16]] {
+        let (blocks, rest) = traces.as_chunks::<N>();
+        let whole = self.length - self.length % STRIDE;
+        for block in blocks {
+            let block = cut(block, self.start, self.length);
+            for at in (0..whole).step_by(STRIDE) {
+                self.ahead.fetch(N * STRIDE);
+                self.add_stride::<R, N>(cut(&block, at, STRIDE), at, STRIDE);
+            }
+            if whole < self.length {
+                let mut padded = [[0; STRIDE]; N];
+                for (end, trace) in padded.iter_mut().zip(block) {
+                    end[..self.length - whole].copy_from_slice(&trace[whole..]);
+                }
+                self.add_stride::<R, N>(padded.each_ref().map(|end| &end[..]), whole, self.length - whole);
+            }
+        }
+        rest
+    }
+
+    #[inline(always)]
+    fn add_stride<R: Register, const N: usize>(&mut self, traces: [&[i16]; N], at: usize, length: usize) {
+        self.narrow.add::<R, N>(traces, at);
+        if let [s3, s4, s3_carried, s4_carried] = self.higher {
+            let (s3, s4) = (&mut s3[at..][..length], &mut s4[at..][..length]);
+            let carried = (&mut s3_carried[at..][..length], &mut s4_carried[at..][..length]);
+            add_higher_powers(s3, s4, carried.0, carried.1, cut(&traces, 0, length));
+        }
+    }
+}
+
+/// The loops here vectorise only if the compiler can see that every slice has one length.
 #[inline(always)]
 fn cut<'a, const N: usize>(traces: &[&'a [i16]; N], start: usize, length: usize) -> [&'a [i16]; N] {
     let mut parts = *traces;
@@ -52,30 +91,14 @@ fn cut<'a, const N: usize>(traces: &[&'a [i16]; N], start: usize, length: usize)
 }
 
 #[inline(always)]
-fn add_first_powers<const N: usize>([s1, s2]: &mut [&mut [i64]; 2], traces: &[&[i16]; N], start: usize) {
-    let length = s1.len();
-    let (s1, s2, traces) = (&mut s1[..length], &mut s2[..length], cut(traces, start, length));
-    for at in 0..length {
-        // Four squares may overflow 32 bits, which are twice as quick as 64: the high halves restore them.
-        let (mut sum, mut wrapped, mut high) = (0_i32, 0_u32, 0_u32);
-        for trace in traces {
-            let x = i32::from(trace[at]);
-            sum += x;
-            wrapped = wrapped.wrapping_add((x * x) as u32);
-            high += (x * x) as u32 >> 16;
-        }
-        s1[at] += i64::from(sum);
-        s2[at] += (i64::from(high) << 16) + i64::from(wrapped.wrapping_sub(high << 16));
-    }
-}
-
-#[inline(always)]
-fn add_higher_powers<const N: usize>(planes: &mut [&mut [i64]; 4], traces: &[&[i16]; N], start: usize) {
-    let [s3, s4, s3_carried, s4_carried] = planes;
-    let length = s3.len();
-    let (s3, s4, traces) = (&mut s3[..length], &mut s4[..length], cut(traces, start, length));
-    let (s3_carried, s4_carried) = (&mut s3_carried[..length], &mut s4_carried[..length]);
-    for at in 0..length {
+fn add_higher_powers<const N: usize>(
+    s3: &mut [i64],
+    s4: &mut [i64],
+    s3_carried: &mut [i64],
+    s4_carried: &mut [i64],
+    traces: [&[i16]; N],
+) {
+    for at in 0..s3.len() {
         // Eight fourth powers of 16 bits just fit.
         let (mut cubes, mut fourths) = (0_i64, 0_u64);
         for trace in traces {

@@ -5,7 +5,8 @@
 //! merge exactly, in any order.
 
 mod accumulate;
-pub mod cpu;
+mod lookahead;
+mod narrow;
 mod welch;
 
 pub use accumulate::add_traces;

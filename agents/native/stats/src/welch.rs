@@ -4,9 +4,10 @@
 
 use std::ops::{Add, Mul, Sub};
 
+use curverig_vectors::accelerated;
 use rayon::prelude::*;
 
-use crate::{FIRST_ORDER_PLANES, SECOND_ORDER_PLANES, cpu};
+use crate::{FIRST_ORDER_PLANES, SECOND_ORDER_PLANES};
 
 /// What |t| is capped at, and what differing means without any variance give.
 pub const MAX_T: f64 = 1e6;
@@ -37,35 +38,36 @@ pub fn welch(a: &[Group], b: &[Group], order: Order, start: usize, t: &mut [f64]
     };
     let classes = || Box::new([Class::new(a), Class::new(b)]);
     t.par_chunks_mut(PIECE).enumerate().for_each_init(classes, |classes, (index, t)| {
-        cpu::accelerated(
+        accelerated(
             #[inline(always)]
             || {
                 let [first, second] = &mut **classes;
                 first.gather(a, planes, start + index * PIECE, t.len());
                 second.gather(b, planes, start + index * PIECE, t.len());
                 let traces = first.count + second.count;
-                if first.fits_doubles(order, traces) && second.fits_doubles(order, traces) {
-                    compare::<f64>(first, second, order, t);
-                } else {
-                    compare::<i128>(first, second, order, t);
+                match first.bits_needed(order, traces).max(second.bits_needed(order, traces)) {
+                    ..=53 => compare::<f64>(first, second, order, t),
+                    54..=63 => compare::<i64>(first, second, order, t),
+                    _ => compare::<i128>(first, second, order, t),
                 }
             },
         )
     });
 }
 
-/// Exact whole numbers: doubles, which vectorise, while the sums are small, and otherwise 128 bits.
+/// Exact whole numbers, in the quickest type that holds them.
 trait Whole: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
     fn of(value: i64) -> Self;
     fn floor(value: f64) -> Self;
     fn real(self) -> f64;
 }
 
+/// AVX2 cannot convert 64-bit integers, but below 2^51 one can be laid into the mantissa of this number.
+const BIAS: f64 = (3_u64 << 51) as f64;
+
 impl Whole for f64 {
-    /// AVX2 cannot convert 64-bit integers, but below 2^51 one can be laid into the mantissa of 1.5 * 2^52.
     #[inline(always)]
     fn of(value: i64) -> f64 {
-        const BIAS: f64 = (3_u64 << 51) as f64;
         f64::from_bits(BIAS.to_bits().wrapping_add(value as u64)) - BIAS
     }
 
@@ -77,6 +79,24 @@ impl Whole for f64 {
     #[inline(always)]
     fn real(self) -> f64 {
         self
+    }
+}
+
+impl Whole for i64 {
+    #[inline(always)]
+    fn of(value: i64) -> i64 {
+        value
+    }
+
+    /// Through the mantissa, as above: a cast would saturate, and so not vectorise.
+    #[inline(always)]
+    fn floor(value: f64) -> i64 {
+        (value.floor() + BIAS).to_bits().wrapping_sub(BIAS.to_bits()) as i64
+    }
+
+    #[inline(always)]
+    fn real(self) -> f64 {
+        self as f64
     }
 }
 
@@ -140,12 +160,13 @@ impl Class {
 
     /// The highest even power bounds every term below, with five bits to spare.
     #[inline(always)]
-    fn fits_doubles(&self, order: Order, traces: i64) -> bool {
-        let bits = |plane: usize| self.planes[plane].iter().fold(0, |bits, sum| bits | sum);
-        match order {
-            Order::First => bits(1) < (1 << 48) / traces,
-            Order::Second => bits(3) < 1 << 47 && bits(5) < 1 << 15,
-        }
+    fn bits_needed(&self, order: Order, traces: i64) -> u32 {
+        let bound = |plane: usize| self.planes[plane].iter().fold(0, |bits, sum| bits | sum) as u128;
+        let highest = match order {
+            Order::First => bound(1) * traces as u128,
+            Order::Second => bound(3) + (bound(5) << 32),
+        };
+        u128::BITS - highest.leading_zeros() + 5
     }
 
     #[inline(always)]

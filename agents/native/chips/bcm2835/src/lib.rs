@@ -39,7 +39,7 @@ impl<W: Word> Machine<W> for Bcm2835<W> {
         let written;
         let (pc, thumb) = (self.core.pc, self.core.is_in_thumb_state());
         let instruction = if self.memory.is_written(pc) {
-            written = self.memory.fetch_written(pc, thumb, watch);
+            written = self.memory.decode_written(pc, thumb).decided(watch);
             &written
         } else {
             self.decoded.instruction(pc, thumb).ok_or(Fault::WildJump(pc))?

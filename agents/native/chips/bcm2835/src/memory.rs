@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use curverig_arm11::{Bus, Instruction, decode_arm, decode_thumb};
-use curverig_model::{Decision, Fault, Plain, Watch, Word};
+use curverig_model::{Decision, Fault, Fetched, Plain, Watch, Word};
 
 use crate::peripherals::Peripherals;
 use crate::program::{Program, START};
@@ -88,17 +88,18 @@ impl<W: Word> Memory<W> {
     /// Code in a written page is decoded each time, since it may change.
     #[cold]
     #[inline(never)]
-    pub fn fetch_written(&self, pc: u32, thumb: bool, watch: &mut impl Watch<W>) -> Instruction {
-        let mut bits = |address: u32, mask: u32| {
-            let word = self.word(address).unwrap_or(W::of(0));
-            watch.decide(Decision::Branch, (word >> (address % 4 * 8)) & mask)
-        };
+    pub fn decode_written(&self, pc: u32, thumb: bool) -> Fetched<Instruction, W> {
+        let zero = W::of(0);
+        let bits = |address: u32, mask: u32| (self.word(address).unwrap_or(zero) >> (address % 4 * 8)) & mask;
         if !thumb {
-            return decode_arm(pc, bits(pc, u32::MAX));
+            let word = bits(pc, u32::MAX);
+            return Fetched { op: decode_arm(pc, word.first()), code: [word, zero, zero] };
         }
-        let first = bits(pc, 0xffff) as u16;
-        let begins_call = first >> 11 == 0b11110;
-        decode_thumb(pc, first, if begins_call { bits(pc + 2, 0xffff) as u16 } else { 0 })
+        let first = bits(pc, 0xffff);
+        let begins_call = first.first() >> 11 == 0b11110;
+        let second = if begins_call { bits(pc + 2, 0xffff) } else { zero };
+        let op = decode_thumb(pc, first.first() as u16, second.first() as u16);
+        Fetched { op, code: [first, second, zero] }
     }
 }
 

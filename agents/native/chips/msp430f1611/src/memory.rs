@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use curverig_model::{Decision, Fault, Plain, Watch, Word};
+use curverig_model::{Decision, Fault, Fetched, Plain, Watch, Word};
 use curverig_msp430::{Bus, Op, decode};
 
 use crate::multiplier::{self, Multiplier};
@@ -112,12 +112,16 @@ impl<W: Word> Memory<W> {
 
     /// Code outside the main flash is decoded each time, since it may change.
     #[cold]
-    fn fetch_slowly(&self, pc: u32, watch: &mut impl Watch<W>) -> Result<Op, Fault> {
+    fn decode_slowly(&self, pc: u32) -> Result<Fetched<Op, W>, Fault> {
         let word = |address| self.ram(address).copied().or_else(|| self.flash.word(address).map(W::of));
         word(pc).ok_or(Fault::WildJump(pc))?;
-        Ok(decode(pc as u16, |at| {
-            word(at.into()).map_or(0, |word| watch.decide(Decision::Branch, word) as u16)
-        }))
+        let mut code = [W::of(0); 3];
+        let op = decode(pc as u16, |at| {
+            let used = &mut code[usize::from(at.wrapping_sub(pc as u16) / 2)];
+            *used = word(at.into()).unwrap_or(W::of(0));
+            used.first() as u16
+        });
+        Ok(Fetched { op, code })
     }
 }
 
@@ -126,7 +130,7 @@ impl<W: Word> Bus<W> for Memory<W> {
     fn fetch(&self, pc: u32, watch: &mut impl Watch<W>) -> Result<Op, Fault> {
         match self.flash.ops.get((pc as usize).wrapping_sub(MAIN_FLASH.start) / 2) {
             Some(&op) => Ok(op),
-            None => self.fetch_slowly(pc, watch),
+            None => Ok(self.decode_slowly(pc)?.decided(watch)),
         }
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use curverig_armv6m::{Bus, Op, decode};
-use curverig_model::{Decision, Fault, Plain, Watch, Word};
+use curverig_model::{Decision, Fault, Fetched, Plain, Watch, Word};
 
 use crate::flash_controller::{FlashController, FlashWrite};
 use crate::peripherals::Peripherals;
@@ -106,13 +106,12 @@ impl<W: Word> Memory<W> {
 
     /// Code in RAM is decoded each time, since it may change.
     #[cold]
-    fn fetch_from_ram(&self, pc: u32, watch: &mut impl Watch<W>) -> Result<Op, Fault> {
+    fn decode_ram(&self, pc: u32) -> Result<Fetched<Op, W>, Fault> {
         let halfword = |address: u32| Some((*self.ram(address)? >> (address % 4 * 8)) & 0xffff);
-        let first = watch.decide(Decision::Branch, halfword(pc).ok_or(Fault::WildJump(pc))?);
-        let is_wide = first >= 0xe800;
-        let second =
-            halfword(pc + 2).filter(|_| is_wide).map_or(0, |half| watch.decide(Decision::Branch, half));
-        Ok(decode(first as u16, second as u16))
+        let first = halfword(pc).ok_or(Fault::WildJump(pc))?;
+        let second = halfword(pc + 2).filter(|_| first.first() >= 0xe800).unwrap_or(W::of(0));
+        let op = decode(first.first() as u16, second.first() as u16);
+        Ok(Fetched { op, code: [first, second, W::of(0)] })
     }
 }
 
@@ -121,7 +120,7 @@ impl<W: Word> Bus<W> for Memory<W> {
     fn fetch(&self, pc: u32, watch: &mut impl Watch<W>) -> Result<Op, Fault> {
         match self.flash.ops.get(Flash::offset(pc) / 2) {
             Some(&op) => Ok(op),
-            None => self.fetch_from_ram(pc, watch),
+            None => Ok(self.decode_ram(pc)?.decided(watch)),
         }
     }
 

@@ -1,0 +1,77 @@
+use std::arch::x86_64::*;
+use std::mem::transmute;
+
+use crate::choice::with_avx512;
+use crate::register::{Register, methods};
+
+impl Register for __m512i {
+    #[inline(always)]
+    fn compiled<R>(work: impl FnOnce() -> R) -> R {
+        unsafe { with_avx512(work) }
+    }
+
+    #[inline(always)]
+    fn splat(value: u32) -> Self {
+        unsafe { _mm512_set1_epi32(value as i32) }
+    }
+
+    methods! {
+        and(a, b) => _mm512_and_si512(a, b);
+        or(a, b) => _mm512_or_si512(a, b);
+        xor(a, b) => _mm512_xor_si512(a, b);
+        add(a, b) => _mm512_add_epi32(a, b);
+        sub(a, b) => _mm512_sub_epi32(a, b);
+        mul(a, b) => _mm512_mullo_epi32(a, b);
+        mul_high(a, b) => {
+            let even = _mm512_srli_epi64::<32>(_mm512_mul_epu32(a, b));
+            let odd = _mm512_mul_epu32(_mm512_srli_epi64::<32>(a), _mm512_srli_epi64::<32>(b));
+            _mm512_mask_blend_epi32(0xaaaa, even, odd)
+        };
+        shl(a, counts) => _mm512_sllv_epi32(a, counts);
+        shr(a, counts) => _mm512_srlv_epi32(a, counts);
+        sar(a, counts) => _mm512_srav_epi32(a, counts);
+        zeros(a) => _mm512_maskz_set1_epi32(_mm512_testn_epi32_mask(a, a), 1);
+        tally(tally, value) => tally.add(_mm512_popcnt_epi32(value));
+    }
+
+    #[inline(always)]
+    fn any(self) -> bool {
+        unsafe { _mm512_test_epi32_mask(self, self) != 0 }
+    }
+
+    #[inline(always)]
+    fn add_tallies(bytes: &mut [u8; 32], tallies: &[Self]) {
+        unsafe {
+            let added =
+                _mm256_set_m128i(_mm512_cvtusepi32_epi8(tallies[1]), _mm512_cvtusepi32_epi8(tallies[0]));
+            *bytes = transmute::<__m256i, [u8; 32]>(_mm256_adds_epu8(__m256i::load(bytes), added));
+        }
+    }
+
+    methods! {
+        add_halves(a, b) => _mm512_add_epi16(a, b);
+        low_products(a, b) => _mm512_mullo_epi16(a, b);
+        high_products(a, b) => _mm512_mulhi_epi16(a, b);
+        dot(a, b) => _mm512_madd_epi16(a, b);
+        byte_sums(a) => _mm512_maddubs_epi16(a, _mm512_set1_epi8(1));
+        with_high_halves(a, b) => _mm512_mask_blend_epi16(0xaaaa_aaaa, a, b);
+    }
+
+    #[inline(always)]
+    fn zip(self, odd: Self) -> [Self; 2] {
+        unsafe {
+            let first = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+            let second = first.add(Self::splat(8));
+            [_mm512_permutex2var_epi32(self, first, odd), _mm512_permutex2var_epi32(self, second, odd)]
+        }
+    }
+
+    #[inline(always)]
+    fn unzip(self, next: Self) -> [Self; 2] {
+        unsafe {
+            let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+            let odd = even.add(Self::splat(1));
+            [_mm512_permutex2var_epi32(self, even, next), _mm512_permutex2var_epi32(self, odd, next)]
+        }
+    }
+}
