@@ -67,6 +67,12 @@ pub trait Word:
         (self << (32 - bits)).sar(32 - bits)
     }
 
+    /// The carry, 0 or 1, out of an addition of this word and `other` that gave `sum`.
+    #[inline(always)]
+    fn carry_out(self, other: Self, sum: Self) -> Self {
+        ((self & other) | ((self | other) & !sum)) >> 31
+    }
+
     /// Counts of 32 and more give the sign.
     #[inline(always)]
     fn sar_by(self, count: Self) -> Self {

@@ -78,7 +78,7 @@ impl<W: Word> Multiplier<W> {
         } else {
             let product = self.first * second;
             sum = before + product;
-            self.extension = ((before & product) | ((before | product) & !sum)) >> 31;
+            self.extension = before.carry_out(product, sum);
         }
         self.second = second;
         watch.write(&mut self.result, sum);

@@ -283,7 +283,7 @@ fn multiply_long<W: Word>(a: W, b: W, signed: bool) -> (W, W) {
 #[inline(always)]
 fn add_word<W: Word>((low, high): (W, W), word: W) -> (W, W) {
     let sum = low + word;
-    (sum, high + (((low & word) | ((low | word) & !sum)) >> 31))
+    (sum, high + low.carry_out(word, sum))
 }
 
 #[inline(always)]

@@ -55,7 +55,7 @@ impl<W: Word> Flags<W> {
     #[inline(always)]
     pub fn add(&mut self, a: W, b: W, carry: W) -> W {
         let sum = a + b + carry;
-        self.carry = ((a & b) | ((a | b) & !sum)) >> 31;
+        self.carry = a.carry_out(b, sum);
         self.overflow = (a ^ sum) & (b ^ sum);
         self.test(sum)
     }
