@@ -38,8 +38,8 @@ clean:
 .venv/installed: pyproject.toml constraints.txt $(NATIVE)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 		|| { echo "curverig needs Python 3.11 or later: install it, or name it with PYTHON=" >&2; exit 2; }
-	@command -v cargo >/dev/null \
-		|| { echo "curverig needs cargo: install Rust 1.89 or later, with rustup" >&2; exit 2; }
+	@cargo --version 2>/dev/null | grep -Eq '^cargo 1\.(89|9[0-9]|[0-9]{3})' \
+		|| { echo "curverig needs cargo 1.89 or later: install Rust with rustup" >&2; exit 2; }
 	@command -v cc >/dev/null \
 		|| { echo "curverig needs a C compiler to link with: install the package gcc" >&2; exit 2; }
 	@$(VENV) -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv .venv >/dev/null \

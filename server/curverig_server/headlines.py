@@ -39,7 +39,7 @@ def summary_of(build: Build) -> BuildSummary:
             summary.ct_source, summary.ct_verdict = job.source, job.verdict
         elif job.name == "spa":
             summary.spa_source, summary.spa_regular = job.source, job.verdict == "regular"
-        else:
+        elif job.name == "tvla":
             summary.tvla_source, summary.tvla_verdict = job.source, job.verdict
             summary.traces, summary.max_t = job.traces, job.max_t
     return summary
