@@ -32,8 +32,8 @@ def validated(model: type[Model], fields: Mapping[str, object]) -> Model:
         return model.model_validate({name: value for name, value in fields.items() if value is not None})
     except ValidationError as error:
         first = error.errors()[0]
-        cause = cause_of(first)
-        raise InputError(f"{first['loc'][0]}: {cause}" if first["loc"] else cause) from None
+        field = ".".join(part for part in first["loc"] if isinstance(part, str))
+        raise InputError(f"{field}: {cause_of(first)}" if field else cause_of(first)) from None
 
 
 def cause_of(error: Mapping[str, Any]) -> str:

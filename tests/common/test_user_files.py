@@ -165,6 +165,7 @@ def test_labels_with_titles_and_columns(saved, text):
         (vectors_of, '[{"scalar": 1, "point": ""}]', "must be a string"),
         (vectors_of, '[{"scalar": "0g", "point": ""}]', "not hex: it holds 'g'"),
         (vectors_of, '[{"scalar": "001", "point": ""}]', "x25519 scalar has 3 hex digits, and needs 64"),
+        (baseline_of, REPORT.model_dump_json().replace('"seed":0', '"seed":-1'), "prints it: options.seed: "),
         (baseline_of, REPORT.model_dump_json(exclude={"curve"}), "prints it: curve: Field required"),
     ],
     ids=lambda value: str(value)[:20] if isinstance(value, str) else "",
