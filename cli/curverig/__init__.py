@@ -3,10 +3,15 @@
 What this module exports is the supported Python API. Every other module of the distribution is private.
 """
 
-from curverig._api import Answer, build, check, list_builds, multiply, tvla
+import importlib
+from typing import TYPE_CHECKING
+
 from curverig_common.errors import BenchError, CurverigError, FirmwareError, InputError
-from curverig_common.report import Report
-from curverig_common.results import TvlaResult
+
+if TYPE_CHECKING:
+    from curverig._api import Answer, build, check, list_builds, multiply, tvla
+    from curverig_common.report import Report
+    from curverig_common.results import TvlaResult
 
 __all__ = [
     "Answer",
@@ -22,3 +27,16 @@ __all__ = [
     "multiply",
     "tvla",
 ]
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """On first use, so that the command is ready for Ctrl-C before the slow imports begin."""
+        if name not in __all__:
+            raise AttributeError(f"module 'curverig' has no attribute {name!r}")
+        return getattr(importlib.import_module("curverig._api"), name)

@@ -73,6 +73,8 @@ class Client:
 
     def request(self, method: str, path: str, body: BaseModel | None = None, **more: Any) -> httpx.Response:
         """`path` is below /api/v1, and `more` goes to httpx."""
+        if self._http.is_closed:  # A job's thread has outlived the stopping agent's patience.
+            raise ServerUnreachable(f"the connection to {self.url} is closed")
         if body is not None:
             more["json"] = body.model_dump(mode="json")
         try:

@@ -112,6 +112,7 @@ def test_tvla_reads_two_formats_at_once(tmp_path):
 
 
 def test_the_python_api():
+    assert all(getattr(api, name).__name__ == name for name in api.__all__)
     assert ("stm32l053", "x25519-fast") in api.list_builds()
     firmware, scalar = api.build("stm32l053", "x25519-fast"), bytes(range(32))
     answer = api.multiply(firmware, scalar, CURVES["x25519"].base)

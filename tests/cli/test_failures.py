@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from curverig._cli.main import main
+from curverig_common.client import Client, ServerUnreachable
 from curverig_firmware.build import build
 from tests.support.processes import CURVERIG, free_port, running
 
@@ -89,6 +90,14 @@ def test_a_closed_pipe_is_quiet_and_costs_no_file(refusal, tmp_path, form):
     os.close(writer)
     assert done.returncode == 2 and "Error" not in done.stderr and "pipe" not in done.stderr
     assert "x25519-fast" in (tmp_path / "a.html").read_text()
+
+
+def test_a_closed_client_is_an_unreachable_server():
+    """As a stopping agent's heartbeat finds it."""
+    with Client(f"http://127.0.0.1:{free_port()}", "unused") as client:
+        pass
+    with pytest.raises(ServerUnreachable, match="is closed"):
+        client.request("GET", "/benches")
 
 
 def test_ctrl_c_ends_a_campaign(refusal):

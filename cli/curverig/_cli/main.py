@@ -1,6 +1,7 @@
 """The command's entry point: finds the subcommand, and turns errors into one line and an exit status."""
 
 import importlib
+import logging
 import os
 import pkgutil
 import sys
@@ -61,6 +62,7 @@ def main() -> None:
         if os.environ.get("CURVERIG_TRACEBACK"):
             traceback.print_exc()
         click.echo(f"curverig: {_cause(error)}", err=True)
+    logging.getLogger("asyncio").disabled = True  # Or each task that Zarr left unfinished logs a traceback.
     sys.exit(2)
 
 
