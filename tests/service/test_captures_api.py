@@ -129,7 +129,7 @@ def test_a_hundred_may_wait_and_the_next_is_refused_unread(server):
 def test_an_analysis_ends_at_its_limit(server, tmp_path, monkeypatch, limit, lowered, cause):
     monkeypatch.setattr(analyst, limit, lowered)
     with h5py.File(path := tmp_path / "vast.h5", "w") as file:
-        zeros = np.zeros((150_000_000, 1), "int8")
+        zeros = np.zeros((100_000_000, 1), "int8")
         file.create_dataset("traces", data=zeros, chunks=(10_000_000, 1), compression="gzip")
     capture = upload(server, dict.fromkeys(("fixed", "random"), (path.name, path.read_bytes()))).json()["id"]
     with RunningAgent(AgentSettings("lab", poll_seconds=0.01), server.client, [], tmp_path / "agent"):
