@@ -1,6 +1,7 @@
 """Simulating, adding noise and accumulating, against Unicorn with a C Hamming-distance hook."""
 
 import ctypes
+import operator
 import subprocess
 import tempfile
 import time
@@ -20,7 +21,7 @@ from curverig_firmware.build import build
 from tests.support.vector_sets import limited_to
 
 OTHERS = {"avr": "atxmega128d4", "msp430": "msp430f1611", "arm11": "bcm2835"}
-TRACES, ROUNDS = 128, 5
+TRACES, ROUNDS = 128, 10
 MOST_CYCLES = 4_000_000
 
 
@@ -31,15 +32,11 @@ class Ours:
         self.traces = TraceSet(self.image.curve, Options()).traces(range(TRACES))
         self.window = range(min(self.target.multiply(self.traces[0].stimulus).cycles, MOST_CYCLES))
         self.sums = Sums(len(self.window))
-        self.seconds()  # The first round pays for the sums' pages.
 
-    def seconds(self, clock=time.process_time):
+    def cycles_per_second(self, clock=time.process_time):
         began = clock()
         self.target.scope.accumulate(self.traces, self.window, False, self.sums)
-        return clock() - began
-
-    def cycles_per_second(self):
-        return TRACES * len(self.window) / min(self.seconds() for _ in range(ROUNDS))
+        return TRACES * len(self.window) / (clock() - began)
 
 
 class Unicorn:
@@ -79,28 +76,31 @@ class Unicorn:
 
 def measure():
     """Each side's best round, in CPU time on one core. Only the two-core ratio is by the wall clock."""
-    ours = Ours("stm32l053", "p256-fast", threads=1)
+    ours, both = (Ours("stm32l053", "p256-fast", threads) for threads in (1, 2))
+    others = {name: Ours(board, "x25519-fast", threads=1) for name, board in OTHERS.items()}
     stimulus = ours.traces[0].stimulus
+    instructions_per_cycle = (
+        ours.target.inspector.profile(stimulus)[0] / ours.target.multiply(stimulus).cycles
+    )
     with tempfile.TemporaryDirectory() as folder:
         peer = Unicorn(ours.image, folder)
-        instructions, seconds = min(peer.run(stimulus) for _ in range(ROUNDS + 1))
-    assert instructions == ours.target.inspector.profile(stimulus)[0]
-    cycles_per_second = ours.cycles_per_second()
-    our_rate = cycles_per_second * instructions / ours.target.multiply(stimulus).cycles
-    both = Ours("stm32l053", "p256-fast", threads=2)
-    one, two = (min(side.seconds(time.perf_counter) for _ in range(ROUNDS)) for side in (ours, both))
-    figures = {
-        "tvla_vs_unicorn": our_rate / (instructions / seconds),
-        "tvla_million_instructions_per_second": our_rate / 1e6,
-        "unicorn_million_instructions_per_second": instructions / seconds / 1e6,
-        "two_cores_vs_one": one / two,
-    }
-    if "avx2" in _native.VECTORS:
-        with limited_to("avx2"):
-            share = ours.cycles_per_second() / cycles_per_second
-        figures["tvla_avx2_vs_unicorn"] = share * figures["tvla_vs_unicorn"]
-        figures["tvla_avx2_million_instructions_per_second"] = share * our_rate / 1e6
-    for architecture, board in OTHERS.items():
-        rate = Ours(board, "x25519-fast", threads=1).cycles_per_second()
-        figures[f"tvla_{architecture}_vs_cortex_m0"] = rate / cycles_per_second
-    return figures
+        assert peer.run(stimulus)[0] == ours.target.inspector.profile(stimulus)[0]
+        sides = {
+            "unicorn": lambda: operator.truediv(*peer.run(stimulus)),
+            "ours": ours.cycles_per_second,
+            "one core": lambda: ours.cycles_per_second(time.perf_counter),
+            "two cores": lambda: both.cycles_per_second(time.perf_counter),
+            **{name: side.cycles_per_second for name, side in others.items()},
+        }
+        if "avx2" in _native.VECTORS:
+            sides["avx2"] = limited_to("avx2")(ours.cycles_per_second)
+        # In turns, since a shared machine's speed drifts.
+        rounds = [{name: side() for name, side in sides.items()} for _ in range(ROUNDS)]
+    best = {name: max(rates[name] for rates in rounds) for name in sides}
+    figures = {"unicorn_million_instructions_per_second": best["unicorn"] / 1e6}
+    for key, name in {"tvla": "ours", "tvla_avx2": "avx2"}.items():
+        if name in best:
+            figures[f"{key}_vs_unicorn"] = best[name] * instructions_per_cycle / best["unicorn"]
+            figures[f"{key}_million_instructions_per_second"] = best[name] * instructions_per_cycle / 1e6
+    figures["two_cores_vs_one"] = best["two cores"] / best["one core"]
+    return figures | {f"tvla_{name}_vs_cortex_m0": best[name] / best["ours"] for name in others}

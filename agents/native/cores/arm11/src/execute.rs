@@ -114,10 +114,16 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
                 let target = self.watch.decide(Decision::Branch, self.get(m));
                 return Ok(self.call(target, link, return_address));
             }
-            _ => return self.execute_rare(op).map(|()| None),
+            _ => return self.for_a_call().execute_rare(op).map(|()| None),
         };
         self.finish(d, value);
         Ok(None)
+    }
+
+    /// A copy to pass to a call, so that this one can stay in the host's registers.
+    #[inline(always)]
+    pub fn for_a_call(&mut self) -> Step<'_, W, B, T> {
+        Step { core: self.core, bus: self.bus, watch: self.watch, timing: self.timing }
     }
 
     /// Out of line, which is slow in lanes and keeps the run loops small.

@@ -35,9 +35,9 @@ impl Pipeline {
         let mut start = self.now;
         for source in &timing.sources {
             start =
-                start.max(self.ready[slot(source.register)][source.path as usize] + i64::from(source.lead));
+                start.max(self.ready.as_flattened()[usize::from(source.place & 63)] + i64::from(source.lead));
         }
-        for target in &timing.targets {
+        for target in timing.targets() {
             // Two writes of one register must end in order.
             let after_last_write = self.arrival(target.register) + 1 - i64::from(target.latency);
             start = start.max(after_last_write).max(self.unlocked[slot(target.register)]);
@@ -46,13 +46,12 @@ impl Pipeline {
             start = listed(timing.list)
                 .fold(start.max(self.memory_free), |start, (_, register)| start.max(self.arrival(register)));
         }
-        for target in &timing.targets {
+        for target in timing.targets() {
             let (paths, arrival) =
                 (&mut self.ready[slot(target.register)], start + i64::from(target.latency));
             *paths = [arrival; 4];
             paths[target.shortcut as usize] = arrival - 1;
         }
-        self.ready[slot(PC)] = [0; 4];
         self.now = start;
     }
 

@@ -23,9 +23,15 @@ pub enum Path {
 
 #[derive(Clone, Copy)]
 pub struct Source {
-    pub register: u8,
-    pub path: Path,
+    /// Four times its register, plus its path.
+    pub place: u8,
     pub lead: i8,
+}
+
+impl Source {
+    fn new(register: u8, path: Path, lead: i8) -> Self {
+        Source { place: 4 * register + path as u8, lead }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -58,7 +64,7 @@ pub enum Jump {
 #[derive(Clone, Copy)]
 pub struct Timing {
     pub sources: [Source; 4],
-    pub targets: [Target; 2],
+    targets: [Target; 2],
     /// The registers of a multiple or double transfer.
     pub list: u16,
     pub issue: u8,
@@ -72,7 +78,7 @@ pub struct Timing {
 impl Timing {
     pub fn of(op: Op) -> Self {
         let timing = Timing {
-            sources: [Source { register: PC, path: Path::General, lead: NORMAL }; 4],
+            sources: [Source::new(PC, Path::General, NORMAL); 4],
             targets: [Target { register: PC, latency: 1, shortcut: Path::Unused }; 2],
             list: 0,
             issue: 1,
@@ -140,6 +146,11 @@ impl Timing {
         }
     }
 
+    #[inline(always)]
+    pub fn targets(&self) -> impl Iterator<Item = &Target> {
+        self.targets.iter().filter(|target| target.register != PC)
+    }
+
     /// The architecture leaves open what most instructions do with the program counter as destination.
     pub fn is_predictable(&self) -> bool {
         !self.writes_pc || self.jump != Jump::None
@@ -149,7 +160,7 @@ impl Timing {
         self.reads_pc |= register == PC;
         if register < PC {
             self.sources.rotate_right(1);
-            self.sources[0] = Source { register, path, lead };
+            self.sources[0] = Source::new(register, path, lead);
         }
         self
     }

@@ -122,7 +122,7 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
         let address = self.watch.decide(Decision::Address, pointer);
         let value = match address & (bytes - 1) {
             0 => self.read(address, bytes)?,
-            _ => self.read_unaligned(address, bytes, t)?,
+            _ => self.for_a_call().read_unaligned(address, bytes, t)?,
         };
         Ok(self.ordered(value, bytes).through(pointer))
     }
@@ -133,7 +133,7 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
         let value = self.ordered(widened(value, 8 * bytes, false), bytes).through(pointer);
         match address & (bytes - 1) {
             0 => self.write(address, bytes, value)?,
-            _ => self.write_unaligned(address, bytes, value)?,
+            _ => self.for_a_call().write_unaligned(address, bytes, value)?,
         }
         self.send(value, 0);
         Ok(())
