@@ -21,16 +21,17 @@ from curverig_firmware.build import build
 from tests.support.vector_sets import limited_to
 
 OTHERS = {"avr": "atxmega128d4", "msp430": "msp430f1611", "arm11": "bcm2835"}
-TRACES, ROUNDS = 128, 10
-MOST_CYCLES = 4_000_000
+# A campaign's batch on two cores.
+TRACES = 256
+ROUNDS = 10
 
 
 class Ours:
-    def __init__(self, board, name, threads):
+    def __init__(self, board, name, threads, most_cycles=4_000_000):
         self.image = read_image(build(board, name))
         self.target = SimulatedBench(self.image.board, threads).flash(self.image, Options())
         self.traces = TraceSet(self.image.curve, Options()).traces(range(TRACES))
-        self.window = range(min(self.target.multiply(self.traces[0].stimulus).cycles, MOST_CYCLES))
+        self.window = range(min(self.target.multiply(self.traces[0].stimulus).cycles, most_cycles))
         self.sums = Sums(len(self.window))
 
     def cycles_per_second(self, clock=time.process_time):
@@ -74,9 +75,17 @@ class Unicorn:
         return self.hook.counted() - before, seconds
 
 
+def two_cores_vs_one():
+    """Many short rounds, since a shared machine seldom leaves both cores alone for long."""
+    sides = [Ours("stm32l053", "p256-fast", threads, most_cycles=1_000_000) for threads in (1, 2)]
+    rounds = [[side.cycles_per_second(time.perf_counter) for side in sides] for _ in range(200)]
+    one, two = map(max, zip(*rounds, strict=True))
+    return two / one
+
+
 def measure():
     """Each side's best round, in CPU time on one core. Only the two-core ratio is by the wall clock."""
-    ours, both = (Ours("stm32l053", "p256-fast", threads) for threads in (1, 2))
+    ours = Ours("stm32l053", "p256-fast", threads=1)
     others = {name: Ours(board, "x25519-fast", threads=1) for name, board in OTHERS.items()}
     stimulus = ours.traces[0].stimulus
     instructions_per_cycle = (
@@ -88,8 +97,6 @@ def measure():
         sides = {
             "unicorn": lambda: operator.truediv(*peer.run(stimulus)),
             "ours": ours.cycles_per_second,
-            "one core": lambda: ours.cycles_per_second(time.perf_counter),
-            "two cores": lambda: both.cycles_per_second(time.perf_counter),
             **{name: side.cycles_per_second for name, side in others.items()},
         }
         if "avx2" in _native.VECTORS:
@@ -102,5 +109,5 @@ def measure():
         if name in best:
             figures[f"{key}_vs_unicorn"] = best[name] * instructions_per_cycle / best["unicorn"]
             figures[f"{key}_million_instructions_per_second"] = best[name] * instructions_per_cycle / 1e6
-    figures["two_cores_vs_one"] = best["two cores"] / best["one core"]
+    figures["two_cores_vs_one"] = two_cores_vs_one()
     return figures | {f"tvla_{name}_vs_cortex_m0": best[name] / best["ours"] for name in others}

@@ -7,7 +7,7 @@ from scipy import stats
 
 from curverig_agents import _native
 from curverig_agents.benches.base import Trace
-from curverig_agents.benches.simulated import simulate
+from curverig_agents.benches.simulated import SimulatedBench, simulate
 from curverig_agents.benches.simulated.scope import SimulatedScope
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.tvla.campaign import run_tvla
@@ -45,6 +45,17 @@ def test_any_split_over_windows_and_cores_gives_the_same_report(monkeypatch):
     monkeypatch.setattr(SimulatedScope, "window_samples", 17_001)
     monkeypatch.setattr(SimulatedScope, "batch_traces", 7)
     assert job("tvla", ours("x25519-fast"), threads=3, traces=40, window=EARLY) == whole
+
+
+def test_several_cores_may_add_to_one_group():
+    image, window = ours("x25519-fast"), range(50_000)
+    traces = TraceSet(image.curve, Options()).traces(range(600))
+    alone, together = Sums(len(window)), Sums(len(window))
+    for threads, sums in [(1, alone), (16, together)]:
+        SimulatedBench(image.board, threads).flash(image, Options()).scope.accumulate(
+            traces, window, False, sums
+        )
+    assert alone.planes.any() and np.array_equal(alone.planes, together.planes)
 
 
 @pytest.mark.parametrize("board", BOARD_OF_EACH_ARCHITECTURE)

@@ -1,5 +1,6 @@
 """Simulated power: one sample a cycle, from the first instruction of the operation through its return."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
 
@@ -11,6 +12,9 @@ from curverig_agents.benches.base import Capture, Trace
 from curverig_agents.benches.simulated.inspector import Inspector
 from curverig_agents.leakage.sums import GROUPS, Sums
 
+FULL_LANES = GROUPS * _native.LANES
+"""So many traces fill one set of lanes in each group."""
+
 _TRIAL_CYCLES = 100_000
 # Simulated samples are small enough that their sums never carry.
 _PLANES_WITHOUT_CARRIES = 4
@@ -20,7 +24,8 @@ class SimulatedScope:
     samples_per_cycle = 1.0
     # Its sums take 2 GiB. Each later window must run the calls up to its start, so fewer are quicker.
     window_samples = 2**24
-    batch_traces = GROUPS * _native.LANES
+    # Several sets of lanes for each core, so that a quick one does not wait long for a slow one.
+    batch_traces = FULL_LANES * (os.cpu_count() or 1)
 
     def __init__(self, inspector: Inspector, seed: int, noise: float) -> None:
         self._inspector = inspector

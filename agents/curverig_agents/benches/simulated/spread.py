@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from curverig_agents.benches.base import Capture, Target, Trace
 from curverig_agents.benches.simulated.bench import SimulatedBench
 from curverig_agents.benches.simulated.inspector import Inspector
-from curverig_agents.benches.simulated.scope import SimulatedScope
+from curverig_agents.benches.simulated.scope import FULL_LANES, SimulatedScope
 from curverig_agents.cluster import Cluster
 from curverig_agents.leakage.sums import Packed, Sums
 from curverig_common.boards import Board
@@ -13,7 +13,7 @@ from curverig_common.image import Image
 from curverig_common.options import Options
 
 # Sending a task's sums costs the same for any number of traces, so each gets a good many.
-_TRACES_PER_TASK = 2 * SimulatedScope.batch_traces
+_TRACES_PER_TASK = max(2 * FULL_LANES, SimulatedScope.batch_traces)
 
 
 def simulated_bench(board: Board, scheduler: str | None) -> SimulatedBench:
@@ -55,7 +55,7 @@ class _SpreadScope(SimulatedScope):
         cluster = self._bench.cluster
         slots = cluster.slots()
         self.batch_traces = slots * _TRACES_PER_TASK
-        share = max(SimulatedScope.batch_traces, -(-len(traces) // slots))
+        share = max(FULL_LANES, -(-len(traces) // slots))
         shares = (traces[start : start + share] for start in range(0, len(traces), share))
         whole = Capture([])
         tasks = ((self._image, self._options, some, window, finish) for some in shares)
