@@ -86,6 +86,8 @@ def two_cores_vs_one():
 def measure():
     """Each side's best round, in CPU time on one core. Only the two-core ratio is by the wall clock."""
     ours = Ours("stm32l053", "p256-fast", threads=1)
+    apart = Ours("stm32l053", "p256-fast", threads=1, most_cycles=200_000)
+    apart.target.inspector.snapshot.in_step = False
     others = {name: Ours(board, "x25519-fast", threads=1) for name, board in OTHERS.items()}
     stimulus = ours.traces[0].stimulus
     instructions_per_cycle = (
@@ -97,6 +99,7 @@ def measure():
         sides = {
             "unicorn": lambda: operator.truediv(*peer.run(stimulus)),
             "ours": ours.cycles_per_second,
+            "apart": apart.cycles_per_second,
             **{name: side.cycles_per_second for name, side in others.items()},
         }
         if "avx2" in _native.VECTORS:
@@ -105,7 +108,7 @@ def measure():
         rounds = [{name: side() for name, side in sides.items()} for _ in range(ROUNDS)]
     best = {name: max(rates[name] for rates in rounds) for name in sides}
     figures = {"unicorn_million_instructions_per_second": best["unicorn"] / 1e6}
-    for key, name in {"tvla": "ours", "tvla_avx2": "avx2"}.items():
+    for key, name in {"tvla": "ours", "tvla_avx2": "avx2", "tvla_plain_path": "apart"}.items():
         if name in best:
             figures[f"{key}_vs_unicorn"] = best[name] * instructions_per_cycle / best["unicorn"]
             figures[f"{key}_million_instructions_per_second"] = best[name] * instructions_per_cycle / 1e6

@@ -1,5 +1,7 @@
 """Welch's t against SciPy and SCALib, and the verdicts drawn from it."""
 
+import multiprocessing
+
 import numpy as np
 import pytest
 from scalib.metrics import Ttest
@@ -96,6 +98,14 @@ def test_sums_are_exact_at_the_ends_of_the_range(count, samples):
     totals = [planes[0], planes[1], planes[2] + (planes[4] << 32), planes[3] + (planes[5] << 32)]
     for power, total in enumerate(totals, 1):
         assert list(total) == list((traces.astype(object) ** power).sum(axis=0))
+
+
+def test_a_forked_process_does_not_wait_for_its_parents_threads():
+    traces, groups = campaign(0, 5)
+    both = traces[np.isin(groups, FIXED)], traces[np.isin(groups, RANDOM)]
+    expected = curverig.tvla(*both)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(curverig.tvla, both).get(120) == expected
 
 
 def test_any_split_gives_the_same_t():

@@ -1,6 +1,7 @@
 //! The Python binding. `curverig_agents/_native.pyi` documents it.
 
 mod chip;
+mod pool;
 mod snapshot;
 mod statistics;
 
@@ -11,15 +12,6 @@ pyo3::create_exception!(_native, Crash, pyo3::exceptions::PyException);
 
 fn crashed(crash: curverig_sim::Crash) -> PyErr {
     Crash::new_err((crash.fault.to_string(), crash.pc))
-}
-
-/// Runs `work` without the GIL, on so many threads, or on every core for 0.
-///
-/// The pool lasts for one call, so that a forked process does not inherit dead threads.
-fn in_parallel<R: Send>(py: Python, threads: usize, work: impl FnOnce() -> R + Send) -> PyResult<R> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-    let pool = pool.map_err(|error| pyo3::exceptions::PyOSError::new_err(error.to_string()))?;
-    Ok(py.detach(|| pool.install(work)))
 }
 
 fn require(holds: bool, message: &'static str) -> PyResult<()> {

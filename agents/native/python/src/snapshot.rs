@@ -11,7 +11,8 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
 use crate::chip::Chip;
-use crate::{crashed, in_parallel, require};
+use crate::pool::in_parallel;
+use crate::{crashed, require};
 
 #[pyclass(frozen, get_all)]
 pub struct Outcome {

@@ -5,7 +5,8 @@ use numpy::{
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::{in_parallel, require};
+use crate::pool::in_parallel;
+use crate::require;
 
 #[pyfunction]
 pub fn add_traces(
