@@ -105,7 +105,10 @@ def test_bad_filters_are_named(arguments, cause):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize(("page", "options"), [("claims.md", []), ("records.md", ["--records"])])
+@pytest.mark.parametrize(
+    ("page", "options"),
+    [("claims.md", []), ("records.md", ["--records"]), ("leakage-claims.md", ["--leakage"])],
+)
 def test_the_generated_page_is_current(page, options):
     arguments = [*options, "--markdown"]
     remedy = f"run: curverig claims {' '.join(arguments)} > docs/{page}"
