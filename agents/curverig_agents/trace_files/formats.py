@@ -19,6 +19,7 @@ from curverig_agents.trace_files.table import TraceTable
 from curverig_agents.trace_files.text import read_text
 from curverig_common.captures import CaptureOptions
 from curverig_common.errors import InputError
+from curverig_common.user_files import about_file
 
 _ZARR_FILES = ("zarr.json", ".zarray", ".zgroup")
 _MOST_MEMBERS = 100_000
@@ -57,15 +58,16 @@ def require_stored(path: Path) -> None:
 
 @contextmanager
 def blamed_on(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except MemoryError:
-        raise InputError(f"{path}: reading it takes more memory than there is") from None
-    except Exception as error:  # The formats' libraries answer damage with errors of many types.
-        of_the_system = isinstance(error, OSError) and error.errno and error.strerror
-        raise InputError(f"{path}: {of_the_system or f'it is damaged or cut short: {error}'}") from None
+    with about_file(path):
+        try:
+            yield
+        except InputError:
+            raise
+        except MemoryError:
+            raise InputError("reading it takes more memory than there is") from None
+        except Exception as error:  # The formats' libraries answer damage with errors of many types.
+            of_the_system = isinstance(error, OSError) and error.errno and error.strerror
+            raise InputError(of_the_system or f"it is damaged or cut short: {error}") from None
 
 
 def _read(path: Path, options: CaptureOptions, scratch: _Scratch) -> TraceTable:
