@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from curverig_common.errors import InputError
+from curverig_common.jobs.tvla import TvlaResult
 from curverig_common.options import parse_options
 from curverig_common.report import Report
-from curverig_common.results import Source, TvlaResult
+from curverig_common.results import Source
 from curverig_common.validation import validated
 
 if TYPE_CHECKING:

@@ -2,8 +2,10 @@
 
 from collections import Counter
 
+from curverig_common.jobs.bench import BenchResult
+from curverig_common.jobs.ct import Site
 from curverig_common.report import Report
-from curverig_common.results import BenchResult, Record, Site
+from curverig_common.results import Record
 
 FIGURES = ("cycles", "flash_bytes", "stack_bytes", "energy_uj")
 

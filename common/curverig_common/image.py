@@ -11,6 +11,7 @@ from curverig_common.boards import Architecture, Board
 from curverig_common.descriptor import MAGIC, Descriptor, parse_descriptor
 from curverig_common.errors import InputError
 from curverig_common.intel_hex import is_hex, read_hex
+from curverig_common.results import Toolchain
 from curverig_common.symbols import Symbols
 from curverig_common.user_files import MIB, about_file, read_limited
 
@@ -60,6 +61,7 @@ class Image(Descriptor):
     symbols: Symbols
     public_marks: list[PublicMark]
     stretch_marks: list[StretchMark]
+    toolchain: Toolchain | None = None
 
 
 def read_firmware(path: Path) -> bytes:

@@ -5,9 +5,13 @@ from uuid import UUID
 
 from pydantic import Field
 
+from curverig_common.jobs.bench import BenchResult
+from curverig_common.jobs.ct import CtResult
+from curverig_common.jobs.spa import SpaResult
+from curverig_common.jobs.tvla import TvlaResult
 from curverig_common.options import JobName, Options
 from curverig_common.report import Progress
-from curverig_common.results import BenchResult, CtResult, Record, Source, SpaResult, TvlaResult
+from curverig_common.results import Record, Source
 from curverig_common.submission import Name
 
 MAX_LOG_LINES = 1000

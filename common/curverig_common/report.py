@@ -3,13 +3,19 @@
 from datetime import datetime
 from typing import Literal
 
+from curverig_common.jobs.bench import BenchResult
+from curverig_common.jobs.ct import CtResult
+from curverig_common.jobs.spa import SpaResult
+from curverig_common.jobs.tvla import TvlaResult
 from curverig_common.options import JobName, Options
-from curverig_common.results import BenchResult, CtResult, Record, SpaResult, TvlaResult
+from curverig_common.results import Record
 
 REPORT_FORMAT = 1
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 FINISHED: frozenset[State] = frozenset({"done", "failed", "cancelled"})
+
+JobResult = BenchResult | CtResult | SpaResult | TvlaResult
 
 
 class Progress(Record):

@@ -104,6 +104,10 @@ class Symbols:
         found = [symbol for symbol in self._symbols if symbol.name.startswith(prefix) and symbol["st_size"]]
         return [(self.data_address(symbol["st_value"]), symbol["st_size"]) for symbol in found]
 
+    def variable_at(self, address: int) -> tuple[str, range] | None:
+        """The name and the bytes of the variable that holds this address of the CPU's."""
+        return next(((name, extent) for name, extent in self._variables if address in extent), None)
+
     def data_address(self, value: int) -> int:
         """From the linker's address to the CPU's."""
         return value - AVR_DATA.start if self.machine == "EM_AVR" and value in AVR_DATA else value
@@ -114,6 +118,14 @@ class Symbols:
         name = self._source_map.inlined_function(address) or (function.name if function else None)
         file, line = self._source_map.line(address) or (None, None)
         return Place(address=address, function=name, file=file, line=line)
+
+    @functools.cached_property
+    def _variables(self) -> list[tuple[str, range]]:
+        objects = [symbol for symbol in self._symbols if symbol["st_info"]["type"] == "STT_OBJECT"]
+        starts = (self.data_address(symbol["st_value"]) for symbol in objects)
+        return [
+            (each.name, range(at, at + each["st_size"])) for each, at in zip(objects, starts, strict=True)
+        ]
 
     @functools.cached_property
     def _source_map(self) -> SourceMap:

@@ -1,8 +1,12 @@
 """A result's headline figures are stored in columns too, so that lists and dashboards read no JSON."""
 
 from curverig_common.errors import InputError
+from curverig_common.jobs.bench import BenchResult
+from curverig_common.jobs.ct import CtResult
+from curverig_common.jobs.spa import SpaResult
+from curverig_common.jobs.tvla import TvlaResult
+from curverig_common.report import JobResult
 from curverig_common.resources import BuildSummary
-from curverig_common.results import BenchResult, CtResult, JobResult, SpaResult, TvlaResult
 from curverig_server.models import Build, Job
 
 

@@ -15,7 +15,7 @@ from curverig_agents.leakage.recorded import analyse
 from curverig_agents.leakage.sums import FIXED, RANDOM, Sums
 from curverig_agents.leakage.thresholds import detectable_effect, threshold
 from curverig_agents.trace_files.table import from_array
-from curverig_common.results import Stretch
+from curverig_common.jobs.tvla import Stretch
 from tests.support.vector_sets import limited_to
 
 # Second order takes these in doubles, in 64 bits and in 128.

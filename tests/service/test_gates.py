@@ -6,8 +6,9 @@ from markdown_it import MarkdownIt
 from curverig._cli.ci_output import junit, markdown
 from curverig_common.errors import InputError
 from curverig_common.gates import judge, parse_gates
+from curverig_common.jobs.bench import Mismatch
+from curverig_common.jobs.ct import Site
 from curverig_common.report import JobStatus
-from curverig_common.results import Mismatch, Site
 from tests.support.sample_results import sample_report
 
 

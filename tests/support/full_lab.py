@@ -3,7 +3,7 @@
 import random
 
 from curverig_common.claims import Claim, LeakageClaim, RecordClaim
-from curverig_common.results import TCurve
+from curverig_common.jobs.tvla import TCurve
 from tests.support.service import firmware
 
 MARKUP = """<img src=x onerror="alert(1)"></script><a href="/lab">'{{7*7}}'</a>&amp;"""

@@ -2,7 +2,7 @@
 
 import random
 
-from curverig_common.results import TCurve
+from curverig_common.jobs.tvla import TCurve
 from curverig_server.models import Build, Job
 
 FULL_CURVES = 1000

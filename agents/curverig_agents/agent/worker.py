@@ -28,7 +28,7 @@ from curverig_common.messages import (
     Registration,
 )
 from curverig_common.options import JobName, Options
-from curverig_common.results import JobResult
+from curverig_common.report import JobResult
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from curverig_agents.benches.base import Target
 from curverig_agents.jobs.calls import call, checked_call
 from curverig_agents.jobs.context import JobContext, Stopwatch
 from curverig_agents.stimuli import Stimulus, field_operand, random_stimulus, require_right, seeded
+from curverig_common.jobs.bench import BenchResult, Mismatch
 from curverig_common.options import Options
-from curverig_common.results import BenchResult, Mismatch
 from curverig_common.vectors import Vector, known_answers
 
 _RANDOM_INPUTS = 5

@@ -14,8 +14,8 @@ from curverig_agents.leakage.tally import Tally
 from curverig_agents.leakage.thresholds import threshold
 from curverig_agents.stimuli import Stimulus, random_stimulus, seeded
 from curverig_common import reference
+from curverig_common.jobs.ct import CtResult, TimedInput
 from curverig_common.options import Options
-from curverig_common.results import CtResult, TimedInput
 
 # Where the scalar can be followed, sampling only has to find witnesses.
 _RANDOM_SCALARS_WITH_TAINT = 4

@@ -10,7 +10,7 @@ from curverig_agents.jobs.tvla.campaign import run_tvla
 from curverig_common.errors import InputError
 from curverig_common.image import Image
 from curverig_common.options import JobName, Options
-from curverig_common.results import JobResult
+from curverig_common.report import JobResult
 
 
 def _run_spa(target: Target, options: Options, context: JobContext) -> JobResult:
@@ -33,4 +33,6 @@ def run_job(name: JobName, bench: Bench, image: Image, options: Options, context
         raise InputError(f"the bench {bench.name} cannot run {name}: it has no scope")
     context.log(f"flashing {image.name} on {bench.name}")
     with bench.in_use(context.log):
-        return _JOBS[name](bench.flash(image, options), options, context)
+        result = _JOBS[name](bench.flash(image, options), options, context)
+    result.toolchain = image.toolchain
+    return result

@@ -6,7 +6,8 @@ from pathlib import PurePosixPath
 from curverig_agents.benches.simulated.inspector import Inspector
 from curverig_agents.stimuli import Stimulus
 from curverig_common.image import Image
-from curverig_common.results import Place, Site
+from curverig_common.jobs.ct import Site
+from curverig_common.results import Place
 
 _WITNESS_TRIES = 12
 

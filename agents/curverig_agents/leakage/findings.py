@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from curverig_agents.leakage.sums import FIXED, FIXED_A, FIXED_B, RANDOM, RANDOM_A, RANDOM_B, Moments
 from curverig_agents.leakage.thresholds import CLASSIC_THRESHOLD
-from curverig_common.results import Stretch, TCurve
+from curverig_common.jobs.tvla import Stretch, TCurve
 
 _CURVE_POINTS = 8192
 # t-values are made a piece at a time, so that they take little memory beside the sums.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 
-from curverig_common.results import LeakingPlace
+from curverig_common.jobs.tvla import LeakingPlace
 from curverig_common.symbols import Symbols
 
 _LISTED = 20

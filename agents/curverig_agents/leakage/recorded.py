@@ -19,7 +19,8 @@ from curverig_agents.trace_files.arrays import stacked
 from curverig_agents.trace_files.labels import is_fixed, read_labels
 from curverig_common.captures import CaptureOptions, Part
 from curverig_common.errors import InputError
-from curverig_common.results import Source, Stretch, TvlaResult
+from curverig_common.jobs.tvla import Stretch, TvlaResult
+from curverig_common.results import Source
 
 _VALUES_AT_ONCE = 2**21
 _ROWS_AT_ONCE = 2**14

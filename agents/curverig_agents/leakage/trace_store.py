@@ -12,7 +12,8 @@ from zarr.abc.store import ByteRequest, Store
 from zarr.core.buffer import Buffer, BufferPrototype
 
 from curverig_common.files import Files
-from curverig_common.results import Source, Stretch
+from curverig_common.jobs.tvla import Stretch
+from curverig_common.results import Source
 
 CHUNK_TRACES = 32
 _CHUNK_SAMPLES = 250_000

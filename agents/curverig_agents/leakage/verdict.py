@@ -6,7 +6,8 @@ from typing import Literal
 from curverig_agents.leakage.findings import Findings
 from curverig_agents.leakage.sums import FIXED, RANDOM
 from curverig_agents.leakage.thresholds import detectable_effect, threshold
-from curverig_common.results import Source, TvlaResult
+from curverig_common.jobs.tvla import TvlaResult
+from curverig_common.results import Source
 
 
 def conclude(

@@ -7,8 +7,11 @@ from rich.text import Text
 
 from curverig._cli.output import print_json, stdout
 from curverig._cli.progress import describe
+from curverig_common.jobs.bench import BenchResult
+from curverig_common.jobs.ct import CtResult
+from curverig_common.jobs.spa import SpaResult
+from curverig_common.jobs.tvla import TvlaResult
 from curverig_common.report import FINISHED, Report
-from curverig_common.results import BenchResult, CtResult, SpaResult, TvlaResult
 
 _LISTED = 5
 _GOOD, _BAD, _UNSURE = "bold green", "bold red", "bold yellow"

@@ -15,8 +15,8 @@ from curverig_agents.trace_files.project import project_files
 from curverig_common.captures import CaptureReport, Part
 from curverig_common.client import Client
 from curverig_common.errors import CurverigError
+from curverig_common.jobs.tvla import TvlaResult
 from curverig_common.report import FINISHED
-from curverig_common.results import TvlaResult
 
 
 def analyse_on_server(files: Mapping[Part, Path], fields: Mapping[str, object]) -> TvlaResult:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from curverig_common.durations import duration
-from curverig_common.results import FunctionCost
+from curverig_common.jobs.bench import FunctionCost
 
 
 def number(value: float, decimals: int = 0) -> str:

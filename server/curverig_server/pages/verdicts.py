@@ -2,7 +2,11 @@
 
 from typing import Literal, NamedTuple
 
-from curverig_common.results import BenchResult, CtResult, JobResult, SpaResult, TvlaResult
+from curverig_common.jobs.bench import BenchResult
+from curverig_common.jobs.ct import CtResult
+from curverig_common.jobs.spa import SpaResult
+from curverig_common.jobs.tvla import TvlaResult
+from curverig_common.report import JobResult
 
 Tone = Literal["good", "bad", "unsure"]
 

@@ -15,7 +15,8 @@ from curverig_agents.harness import SEED_BYTES, Answer, Harness
 from curverig_agents.stimuli import Stimulus
 from curverig_common.errors import FirmwareError, InputError
 from curverig_common.image import Image
-from curverig_common.results import FunctionCost, Stretch
+from curverig_common.jobs.bench import FunctionCost
+from curverig_common.jobs.tvla import Stretch
 
 _MOST_MARK_VISITS = 200
 

@@ -21,9 +21,9 @@ from curverig_agents.leakage.thresholds import threshold
 from curverig_agents.leakage.verdict import conclude
 from curverig_agents.stimuli import expected_result, require_right
 from curverig_common.durations import duration
+from curverig_common.jobs.tvla import Growth, TvlaResult
 from curverig_common.options import Options
 from curverig_common.report import Progress
-from curverig_common.results import Growth, TvlaResult
 
 if TYPE_CHECKING:
     from curverig_agents.jobs.tvla.keeping import TraceKeeper

@@ -10,7 +10,7 @@ from curverig_agents.leakage.sums import Sums
 from curverig_agents.leakage.trace_store import CHUNK_TRACES, Description, TraceWriter
 from curverig_agents.stimuli import Stimulus
 from curverig_common.files import Files
-from curverig_common.results import TvlaResult
+from curverig_common.jobs.tvla import TvlaResult
 
 _SAMPLES_AT_ONCE = 2**27
 

@@ -16,7 +16,7 @@ from curverig_agents.leakage.thresholds import threshold
 from curverig_agents.leakage.trace_store import Description
 from curverig_agents.leakage.verdict import conclude
 from curverig_common.errors import InputError
-from curverig_common.results import TvlaResult
+from curverig_common.jobs.tvla import TvlaResult
 
 _SAMPLES_AT_ONCE = 2**25
 _TRACES_PER_TASK = 8192
