@@ -1,24 +1,23 @@
 """Reads the files that users bring: up to a limit, and as any editor or shell saves text."""
 
-import codecs
+import io
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, TextIO
+
+import chardet
 
 from curverig_common.errors import InputError
 
 MIB = 2**20
 MAX_TEXT_BYTES = 16 * MIB
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
-# UTF-32's mark begins with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+
+class NotTextError(InputError):
+    pass
 
 
 @contextmanager
@@ -45,30 +44,19 @@ def check_size(size: int, limit: int) -> None:
         raise InputError(f"it is over the limit of {limit / MIB:g} MiB for this kind of file")
 
 
-def encoding_of(data: bytes) -> str | None:
-    """From a file's first bytes. None means that it is not text."""
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    head = data[:4096]
-    if b"\0" not in head:
-        return "utf-8-sig"
-    for encoding, high, low in (("utf-16-le", head[1::2], head[::2]), ("utf-16-be", head[::2], head[1::2])):
-        if all(low) and high.count(0) > 0.9 * len(low):
-            return encoding
-    return None
+def as_text(file: BinaryIO, head_bytes: int) -> TextIO:
+    """Decodes as the first `head_bytes` suggest. Every line ends in a line feed alone."""
+    # One byte more tells chardet that the head may end in mid-character. It takes DOS's Ctrl-Z for binary.
+    head = file.read(head_bytes + 1).replace(b"\x1a", b"\n")
+    encoding = chardet.detect(head, max_bytes=head_bytes, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise NotTextError("it is not a text file")
+    file.seek(0)
+    return io.TextIOWrapper(file, encoding.replace("ascii", "utf-8"), errors="replace")
 
 
 def decode_text(data: bytes) -> str:
-    """Every line ends in a line feed alone."""
-    encoding = encoding_of(data)
-    if encoding is None:
-        raise InputError("it is not a text file")
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:  # Windows' own code page, or damage that the parser will place.
-        text = data.decode("cp1252" if encoding == "utf-8-sig" else encoding, errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+    return as_text(io.BytesIO(data), MAX_TEXT_BYTES).read().removesuffix("\x1a")
 
 
 def read_text_file(path: Path, limit: int = MAX_TEXT_BYTES) -> str:

@@ -1,5 +1,6 @@
 """Each kind of text file, as editors and shells save it, gives the clean file's result or names the cause."""
 
+import io
 import json
 import re
 import subprocess
@@ -17,6 +18,7 @@ from curverig_common.errors import InputError
 from curverig_common.image import image_at, read_image
 from curverig_common.options import Options
 from curverig_common.report import Report
+from curverig_common.user_files import as_text, decode_text
 from curverig_common.vectors import read_vectors
 from curverig_firmware.build import build
 from tests.support.needs import tool
@@ -99,6 +101,29 @@ def test_text_however_it_was_saved(saved, way, read, text, expected):
     assert read(saved(SAVED_AS[way](text))) == expected
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize(
+    "shape", ["{}V,1\n", "1,2 {}", "1,2\n" * 60_000 + "{}"], ids=["first", "last", "late"]
+)
+def test_a_single_sign_keeps_its_meaning(encoding, shape):
+    for sign in "µé°€\xa0":
+        assert decode_text(shape.format(sign).encode(encoding)) == shape.format(sign)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+def test_a_head_may_end_in_mid_character_or_before_any(encoding):
+    text = "1,2,3,4\n\u2212µ😀\n"
+    data = text.encode(encoding)
+    for head_bytes in range(len(text[:8].encode(encoding)), len(data)):
+        assert as_text(io.BytesIO(data), head_bytes).read() == text
+
+
+@pytest.mark.parametrize("data", [bytes(5000), bytes(range(256)) * 20, np.arange(500.0).tobytes()], ids=len)
+def test_binary_is_not_text(data):
+    with pytest.raises(InputError, match="not a text file"):
+        decode_text(data)
+
+
 @pytest.mark.parametrize("way", SAVED_AS)
 def test_hex_however_it_was_saved(saved, elf, hex_text, way):
     text = f"Release 3, for the µC\n; checked\n{hex_text.lower()}// end\n"
@@ -110,15 +135,32 @@ def test_hex_records_in_any_order(saved, elf, hex_text):
     assert image_at(saved("\n".join([base, *reversed(records), end]))).segments == read_image(elf).segments
 
 
+def test_hex_files_that_were_joined(saved, elf, hex_text):
+    base, *records, start, end = hex_text.splitlines()
+    assert start.startswith(":04000005")
+    parts = [base, *records[:9], start, end, base, *records[9:], start, end]
+    assert image_at(saved("\n".join(parts))).segments == read_image(elf).segments
+    with pytest.raises(InputError, match="no end record"):
+        image_at(saved("\n".join(parts[:-2])))
+
+
+def test_titles_and_comments_count_as_lines(saved, hex_text):
+    with pytest.raises(InputError, match="line 4 has invalid checksum"):
+        image_at(saved(f"Release 3\n\n; checked\n:0100000000FE\n{hex_text}"))
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda line: line[:-2] + f"{int(line[-2:], 16) ^ 1:02X}", "line 5: expected crc"),
-        (lambda line: line[:-1], "line 5: .* is not pairs of hex digits"),
-        (lambda line: ";" + line[1:], "line 5: .* not starting with a ':'"),
-        (lambda line: "<<<<<<< HEAD", "line 5: '<<<<<<< HEAD' is neither a record nor a comment"),
-        (lambda line: ":00000006FA", "line 5: no record has the type 6"),
-        (lambda line: f"{line}\n{line}", "line 6: line 5 fills the address 0x8000030 too"),
+        (lambda line: line[:-2] + f"{int(line[-2:], 16) ^ 1:02X}", "line 5 has invalid checksum"),
+        (lambda line: line[:-1], "invalid record at line 5: ':10003000"),
+        (lambda line: line[:-2], "line 5 has invalid length"),
+        (lambda line: line[:20] + "я" + line[21:], "invalid record at line 5"),
+        (lambda line: ";" + line[1:], "invalid record at line 5: ';10"),
+        (lambda line: "<<<<<<< HEAD", "invalid record at line 5: '<<<<<<< HEAD'"),
+        (lambda line: ":00000006FA", "line 5 has invalid record type"),
+        (lambda line: ":00000001FE", "line 5 has invalid checksum"),
+        (lambda line: f"{line}\n{line}", "overlap at address 0x8000030 on line 6"),
     ],
 )
 def test_damaged_hex_names_the_line(saved, hex_text, damage, cause):

@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curverig_common.errors import InputError
-from curverig_common.user_files import encoding_of
+from curverig_common.user_files import as_text
 
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 # Not a column headed #, nor a spreadsheet's error such as #N/A, #DIV/0! or ####.
 _COMMENT = re.compile(r"\s*#(?!#*[,;\t|]|N/?[AV]\b|[A-Z/0]+[!?])")
 _LONGEST_LINE = 2**27
+_HEAD_BYTES = 4096
 
 
 class Line(NamedTuple):
@@ -44,11 +45,7 @@ def _unquoted(word: str) -> str:
 
 
 def _texts(path: Path) -> Iterator[tuple[int, str]]:
-    with path.open("rb") as file:
-        encoding = encoding_of(file.read(4096))
-    if encoding is None:
-        raise InputError("it is in no known format: give .npy, .npz, .cwp, .trs, .ets, HDF5, Zarr or CSV")
-    with path.open(encoding=encoding, errors="replace") as file:
+    with path.open("rb") as binary, as_text(binary, _HEAD_BYTES) as file:
         for number, text in enumerate(iter(lambda: file.readline(_LONGEST_LINE + 1), ""), 1):
             if len(text) > _LONGEST_LINE:
                 raise InputError(f"line {number} is over the limit of {_LONGEST_LINE:,} characters: use .npy")

@@ -19,7 +19,7 @@ from curverig_agents.trace_files.table import TraceTable
 from curverig_agents.trace_files.text import read_text
 from curverig_common.captures import CaptureOptions
 from curverig_common.errors import InputError
-from curverig_common.user_files import about_file
+from curverig_common.user_files import NotTextError, about_file
 
 _ZARR_FILES = ("zarr.json", ".zarray", ".zgroup")
 _MOST_MEMBERS = 100_000
@@ -92,7 +92,11 @@ def _read(path: Path, options: CaptureOptions, scratch: _Scratch) -> TraceTable:
         return read_trs(path, options)
     if path.suffix.lower() == ".cwp":
         return read_project(path, options)
-    return read_text(path, options, scratch.folder / "samples")
+    try:
+        return read_text(path, options, scratch.folder / "samples")
+    except NotTextError:
+        known = ".npy, .npz, .cwp, .trs, .ets, HDF5, Zarr or CSV"
+        raise InputError(f"it is in no known format: give {known}") from None
 
 
 def _read_folder(folder: Path, options: CaptureOptions) -> TraceTable:
