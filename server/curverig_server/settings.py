@@ -1,13 +1,15 @@
 """The server's settings. Each comes from the variable CURVERIG_ + its name in capitals."""
 
-import os
 from collections.abc import Mapping
 from typing import Self
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from curverig_common.errors import InputError
+
+_PREFIX = "CURVERIG_"
 
 
 class Settings(BaseModel):
@@ -44,17 +46,17 @@ class Settings(BaseModel):
     @classmethod
     def from_environment(cls, defaults: Mapping[str, object] | None = None, **given: object) -> Self:
         """The environment's values win over `defaults`, and lose to those `given` that are not None."""
-        values: dict[str, object] = {
-            name: value for name in cls.model_fields if (value := os.environ.get(_variable(name)))
-        }
+        values = EnvSettingsSource(_Variables)()
         values.update({name: value for name, value in given.items() if value is not None})
         try:
             return cls.model_validate({**(defaults or {}), **values})
         except ValidationError as error:
             first = error.errors()[0]
             cause = "must be set" if first["type"] == "missing" else first["msg"]
-            raise InputError(f"{_variable(str(first['loc'][0]))}: {cause}") from None
+            raise InputError(f"{_PREFIX}{str(first['loc'][0]).upper()}: {cause}") from None
 
 
-def _variable(name: str) -> str:
-    return f"CURVERIG_{name.upper()}"
+class _Variables(Settings, BaseSettings):
+    """The same fields for pydantic-settings. A plain Settings never reads the environment."""
+
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True)
