@@ -6,32 +6,16 @@ import functools
 import io
 import posixpath
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
+from elftools.dwarf.compileunit import CompileUnit
+from elftools.dwarf.ranges import BaseAddressEntry, RangeLists
 from elftools.dwarf.structs import DWARFStructs
 from elftools.elf.elffile import ELFFile
 
 _MOST_UNPACKED_BYTES = 256 * 2**20
 _ZLIB_BEST_RATIO = 1032
-
-
-class _ShortAddresses(DWARFStructs):
-    """Clang gives AVR two-byte addresses, and pyelftools has parsers only for four and eight."""
-
-    _structs_cache = {}
-
-    def _create_initial_length(self) -> None:
-        parsers: Any = self
-        parsers.address_size = 2
-        parsers.Dwarf_target_addr = self.Dwarf_uint16
-        parsers.the_Dwarf_target_addr = self.Dwarf_uint16("")
-        super()._create_initial_length()
-
-
-@functools.cache
-def _allow_short_addresses() -> None:
-    for version in (2, 3, 4, 5):
-        DWARFStructs._structs_cache[True, 32, 2, version] = _ShortAddresses(True, 32, 4, version)
 
 
 class SourceMap:
@@ -44,19 +28,18 @@ class SourceMap:
             return
         # Debugging data is a help and never a need, so what cannot be read is done without.
         with contextlib.suppress(Exception):
-            _allow_short_addresses()
             file = ELFFile(io.BytesIO(elf))
             if sum(map(_unpacked_size, file.iter_sections())) > _MOST_UNPACKED_BYTES:
                 return
             dwarf = file.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
-            for unit in dwarf.iter_CUs():
+            units = list(_units(dwarf))
+            for unit in units:
                 # Its addresses have wrapped, and no line is better than a wrong one.
                 if code_end > 256 ** unit["address_size"]:
                     continue
-                dwarf.structs = unit.structs
                 with contextlib.suppress(Exception):
                     self._lines += _lines(dwarf.line_program_for_CU(unit))
-                    self._inlined += _inlined(dwarf, unit, unit.get_top_DIE())
+                    self._inlined += _inlined(units, unit.get_top_DIE())
         self._lines.sort()
 
     def line(self, address: int) -> tuple[str, int] | None:
@@ -72,6 +55,34 @@ class SourceMap:
 def _unpacked_size(section: Any) -> int:
     """pyelftools unpacks the older .zdebug sections to their end, whatever size they state."""
     return int(section.data_size) * (_ZLIB_BEST_RATIO if section.name.startswith(".zdebug") else 1)
+
+
+def _units(dwarf: Any) -> Iterator[CompileUnit]:
+    """As `iter_CUs`, which refuses the two-byte addresses that clang gives AVR. Damage ends the list."""
+    section, offset = dwarf.debug_info_sec, 0
+    with contextlib.suppress(Exception):
+        while offset < section.size:
+            section.stream.seek(offset)
+            header = dwarf.structs.Dwarf_CU_header.parse_stream(section.stream)
+            if header.address_size == 2 and 2 <= header.version <= 5:
+                unit = CompileUnit(
+                    header, dwarf, _short_structs(header.version), offset, section.stream.tell()
+                )
+            else:
+                unit = dwarf.get_CU_at(offset)
+            yield unit
+            offset += unit.size
+
+
+@functools.cache
+def _short_structs(version: int) -> Any:
+    """A stand-in for DWARFStructs with two-byte addresses. Clang's DWARF 5 range lists hold only indices."""
+    wide = DWARFStructs(little_endian=True, dwarf_format=32, address_size=4, dwarf_version=version)
+    short = SimpleNamespace(**{name: getattr(wide, name) for name in dir(wide) if not name.startswith("_")})
+    short.address_size, short.the_Dwarf_target_addr = 2, wide.Dwarf_uint16("")
+    forms = ["DW_FORM_addr", "DW_FORM_ref_addr"] if version == 2 else ["DW_FORM_addr"]
+    short.Dwarf_dw_form = wide.Dwarf_dw_form | dict.fromkeys(forms, short.the_Dwarf_target_addr)
+    return short
 
 
 def _lines(program: Any) -> Iterator[tuple[int, int, str, int]]:
@@ -100,30 +111,41 @@ def _lines(program: Any) -> Iterator[tuple[int, int, str, int]]:
         sequence = []
 
 
-def _inlined(dwarf: Any, unit: Any, parent: Any) -> Iterator[tuple[int, int, str]]:
+def _inlined(units: list[CompileUnit], parent: Any) -> Iterator[tuple[int, int, str]]:
     """Outer ones first."""
     for die in parent.iter_children():
-        if die.tag == "DW_TAG_subprogram" and not any(start > 1 for start, _ in _ranges(dwarf, unit, die)):
+        if die.tag == "DW_TAG_subprogram" and not any(start > 1 for start, _ in _ranges(die)):
             continue
         if die.tag == "DW_TAG_inlined_subroutine":
-            origin = die.get_DIE_from_attribute("DW_AT_abstract_origin").attributes.get("DW_AT_name")
+            origin = _origin(units, die).attributes.get("DW_AT_name")
             if origin:
                 name = origin.value.decode(errors="replace")
-                yield from ((start, end, name) for start, end in _ranges(dwarf, unit, die))
+                yield from ((start, end, name) for start, end in _ranges(die))
         if die.has_children:
-            yield from _inlined(dwarf, unit, die)
+            yield from _inlined(units, die)
 
 
-def _ranges(dwarf: Any, unit: Any, die: Any) -> Iterator[tuple[int, int]]:
-    attributes = die.attributes
+def _origin(units: list[CompileUnit], die: Any) -> Any:
+    """The function that was inlined. After link-time optimisation it may be in another unit."""
+    reference = die.attributes["DW_AT_abstract_origin"]
+    if reference.form != "DW_FORM_ref_addr":
+        return die.get_DIE_from_attribute(reference.name)
+    index = bisect.bisect_right(units, reference.value, key=lambda unit: unit.cu_offset) - 1
+    return units[index].get_DIE_from_refaddr(reference.value)
+
+
+def _ranges(die: Any) -> Iterator[tuple[int, int]]:
+    attributes, unit, dwarf = die.attributes, die.cu, die.dwarfinfo
     if "DW_AT_high_pc" in attributes:
         low, high = attributes["DW_AT_low_pc"].value, attributes["DW_AT_high_pc"]
         yield low, high.value if "addr" in high.form else low + high.value
     elif "DW_AT_ranges" in attributes:
         unit_start = unit.get_top_DIE().attributes.get("DW_AT_low_pc")
         base = unit_start.value if unit_start else 0
-        for entry in dwarf.range_lists().get_range_list_at_offset(attributes["DW_AT_ranges"].value, unit):
-            if hasattr(entry, "base_address"):
+        section = dwarf.debug_rnglists_sec if unit["version"] >= 5 else dwarf.debug_ranges_sec
+        lists = RangeLists(section.stream, unit.structs, unit["version"], dwarf)
+        for entry in lists.get_range_list_at_offset(attributes["DW_AT_ranges"].value, unit):
+            if isinstance(entry, BaseAddressEntry):
                 base = entry.base_address
             else:
                 origin = 0 if entry.is_absolute else base
