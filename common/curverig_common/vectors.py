@@ -1,6 +1,8 @@
 """Known answers: our own for each curve, and users' files in the same format."""
 
 import json
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -8,6 +10,9 @@ from pathlib import Path
 from curverig_common.curves import Curve
 from curverig_common.errors import InputError, nearest_name
 from curverig_common.user_files import about_file, read_json
+
+_KEYS = ("note", "scalar", "point", "result", "may_refuse")
+_RESULT_BY_ANOTHER_NAME = re.compile(r"result|expect|answer|output|shared|product|^(out|res|want)$")
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,16 @@ class Vector:
     result: bytes | None
     """None is a refusal."""
     may_refuse: bool = False
+    has_result: bool = True
+    """False if nothing is expected."""
+
+    def judge(self, answer: bytes | None) -> bool | None:
+        """Whether the answer is right, or None if nothing is expected. Either side may be x alone."""
+        if not self.has_result:
+            return None
+        if answer is None or self.result is None:
+            return answer is None and (self.result is None or self.may_refuse)
+        return answer[: len(self.result)] == self.result[: len(answer)]
 
 
 def known_answers(curve: Curve) -> list[Vector]:
@@ -53,6 +68,8 @@ def _parse_vector(entry: object, where: str, curve: Curve) -> Vector:
     if not isinstance(entry, dict):
         raise InputError(f"{where} is not an object with a scalar and a point")
     fields = {key.strip().lower(): value for key, value in entry.items()}
+    if len(fields) < len(entry):
+        raise InputError(f"{where} has a key twice, in two spellings")
     for key in ("scalar", "point"):
         if key not in fields:
             misspelt = nearest_name(key, fields)
@@ -60,7 +77,32 @@ def _parse_vector(entry: object, where: str, curve: Curve) -> Vector:
             raise InputError(f"{where} has no {key}{hint}")
     scalar = parse_hex(fields["scalar"], f"{where}'s {curve.name} scalar", curve.scalar_bytes)
     point = parse_hex(fields["point"], f"{where}'s {curve.name} point", curve.point_bytes)
-    result = fields.get("result")
+    _check_other_keys(fields, where, curve)
+    result, may_refuse = fields.get("result"), fields.get("may_refuse")
     if result is not None:
         result = parse_hex(result, f"{where}'s {curve.name} result", curve.point_bytes, curve.bytes)
-    return Vector(str(fields.get("note", where)), scalar, point, result, bool(fields.get("may_refuse")))
+    if may_refuse not in (True, False, None):
+        raise InputError(f"{where}'s may_refuse must be true or false, without quotes")
+    return Vector(str(fields.get("note", where)), scalar, point, result, bool(may_refuse), "result" in fields)
+
+
+def _check_other_keys(fields: dict[str, object], where: str, curve: Curve) -> None:
+    """Other keys are passed over, unless one seems to be meant for a key that is missing."""
+    missing = [key for key in ("result", "may_refuse") if key not in fields]
+    for key in sorted(fields.keys() - _KEYS):
+        meant = nearest_name(key, missing)
+        if "result" in missing and (_RESULT_BY_ANOTHER_NAME.search(key) or _is_result(fields[key], curve)):
+            meant = "result"
+        if meant:
+            raise InputError(
+                f"{where} has {key[:80]!r} and no {meant}: rename it {meant!r}, or else take it out"
+            )
+
+
+def _is_result(value: object, curve: Curve) -> bool:
+    """Whether it is one in hex, or a list or an object with one in it."""
+    parts = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else [value]
+    for part in parts:
+        with suppress(InputError):
+            return bool(parse_hex(part, "", curve.point_bytes, curve.bytes))
+    return False

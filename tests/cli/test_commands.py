@@ -42,7 +42,9 @@ def test_run_gives_every_known_answer(elf):
     ]
     assert len({row["cycles"] for row in rows if row["result"]}) == 1
     base = CURVES["p256"].base.hex()
-    assert json_of("run", elf, "--scalar", f"{1:064x}", "--point", base.upper()) == rows[:1]
+    assert all(row["correct"] for row in rows)
+    [given] = json_of("run", elf, "--scalar", f"{1:064x}", "--point", base.upper())
+    assert given == {"result": base, "cycles": rows[0]["cycles"], "correct": None, "source": "simulated"}
     assert base in curverig("run", elf, "--scalar", f"{1:064x}").stdout  # On one line, in a pipe.
 
 

@@ -1,0 +1,61 @@
+"""A user's sources, objects and archives, and the images that they make."""
+
+import subprocess
+
+import bincopy
+
+from curverig_agents.benches.simulated import simulate
+from curverig_common.boards import BOARDS
+from curverig_common.curves import CURVES
+from curverig_firmware.catalogue import target_for
+from curverig_firmware.own import OwnCode, build_own
+from curverig_firmware.toolchain import CLANG
+from tests.support.needs import tool
+
+ENTRY = "#include <stdint.h>\nint curverig_scalarmult(uint8_t *r, const uint8_t *k, const uint8_t *p)"
+
+
+def written(path, text):
+    path.write_text(text + "\n")
+    return path
+
+
+def gcc(board):
+    name, *flags = target_for(BOARDS[board]).gcc
+    return [tool(name), *flags]
+
+
+def clang(board):
+    return [*CLANG, *target_for(BOARDS[board]).clang_flags, "-ffreestanding"]
+
+
+def printed(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def compiled(compiler, path, text, *flags):
+    """The object at `path`, from C."""
+    printed(*compiler, "-O2", *flags, "-c", written(path.with_suffix(".c"), text), "-o", path)
+    return path
+
+
+def archived(path, *members, form="gnu"):
+    printed(CLANG[0], "ar", f"--format={form}", "rcs", path, *members)
+    return path
+
+
+def linked(board, *sources, compiler="clang", flags=(), curve="x25519", x_only=False):
+    if compiler != "clang":
+        tool(compiler)
+    return build_own(OwnCode(BOARDS[board], CURVES[curve], "mine", sources, flags, compiler, x_only)).elf
+
+
+def result_of(image, scalar):
+    return simulate(image).harness.multiply(scalar.ljust(32, b"\0"), bytes(32)).result
+
+
+def hex_and_raw(image):
+    memory = bincopy.BinFile()
+    for address, data in image.segments:
+        memory.add_binary(data, address)
+    return memory.as_ihex().encode(), bytes(memory.as_binary())
