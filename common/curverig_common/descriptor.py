@@ -33,13 +33,19 @@ class Descriptor:
     seed_buffer: int
     implementation: range
     """The code addresses outside the harness."""
-    flash_bytes: int
+    stated_flash_bytes: int
+    """The firmware's own word. `Image.flash_bytes` is the figure to use."""
     stack_limit: int
     """The end of static data."""
 
     @property
     def result_bytes(self) -> int:
         return self.curve.bytes if self.x_only else self.curve.point_bytes
+
+
+def length_of(data: bytes) -> int:
+    """Of the descriptor that `data` begins with."""
+    return data[len(MAGIC) + 1] if data[len(MAGIC) + 1 :] else 0
 
 
 def parse_descriptor(data: bytes) -> Descriptor:
@@ -76,6 +82,6 @@ def parse_descriptor(data: bytes) -> Descriptor:
         result_buffer=result,
         seed_buffer=seed,
         implementation=range(start, end),
-        flash_bytes=flash_bytes,
+        stated_flash_bytes=flash_bytes,
         stack_limit=static_end & data_mask,
     )

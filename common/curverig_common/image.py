@@ -10,7 +10,10 @@ from typing import NamedTuple
 from curverig_common.boards import Architecture, Board
 from curverig_common.descriptor import MAGIC, Descriptor, parse_descriptor
 from curverig_common.errors import InputError
+from curverig_common.footprint import measure_flash_bytes
 from curverig_common.intel_hex import is_hex, read_hex
+from curverig_common.layout import TooBigError, check_layout
+from curverig_common.provenance import read_record, toolchain_of
 from curverig_common.results import Toolchain
 from curverig_common.symbols import Symbols
 from curverig_common.user_files import MIB, about_file, read_limited
@@ -35,10 +38,6 @@ _FORBIDDEN: dict[Architecture, dict[str, range]] = {
 }
 
 
-class TooBigError(InputError):
-    """The message says by how much."""
-
-
 class PublicMark(NamedTuple):
     """This register is public when execution gets to this address."""
 
@@ -58,10 +57,13 @@ class Image(Descriptor):
     """Of the file as it was given."""
     segments: Segments = field(repr=False)
     """Addresses and bytes to flash, in order."""
+    flash_bytes: int
+    """The implementation's code, constants and initial values, as measured in `segments`."""
     symbols: Symbols
     public_marks: list[PublicMark]
     stretch_marks: list[StretchMark]
     toolchain: Toolchain | None = None
+    """None for a HEX or raw image."""
 
 
 def read_firmware(path: Path) -> bytes:
@@ -94,16 +96,19 @@ def read_image(data: bytes) -> Image:
         segments, address = [(descriptor.board.flash_start, data)], descriptor.board.flash_start + offset
 
     _check_flash(descriptor.board, segments)
-    _check_layout(descriptor, address, segments)
+    check_layout(descriptor, address, segments, symbols)
+    record = read_record(symbols)
     public = _read_marks(symbols, ".curverig_public", descriptor)
     stretches = _read_marks(symbols, ".curverig_stretches", descriptor)
     return Image(
         **vars(descriptor),
         sha256=hashlib.sha256(data).hexdigest(),
         segments=segments,
+        flash_bytes=measure_flash_bytes(descriptor, segments, symbols, record),
         symbols=symbols,
         public_marks=[PublicMark(at, register.lower()) for at, register in public],
         stretch_marks=[StretchMark(at, mark[1:], mark.startswith("1")) for at, mark in stretches],
+        toolchain=toolchain_of(symbols, record),
     )
 
 
@@ -145,42 +150,12 @@ def _check_flash(board: Board, segments: Segments) -> None:
             raise InputError(f"the image loads two sections at {following:#x}")
 
 
-def _check_layout(descriptor: Descriptor, found_at: int, segments: Segments) -> None:
-    board, curve = descriptor.board, descriptor.curve
-    if found_at != descriptor.descriptor_address:
-        raise InputError(
-            f"the image is not where it was linked: its descriptor is at {found_at:#x}, "
-            f"not {descriptor.descriptor_address:#x}"
-        )
-    for needed in (descriptor.entry, descriptor.image_end - 1):
-        if not any(address <= needed < address + len(data) for address, data in segments):
-            raise InputError(f"the image is cut short: it has nothing at {needed:#x}")
-    if (excess := descriptor.stack_limit - board.ram_start - board.ram_bytes) >= 0:
-        raise TooBigError(
-            f"the image is too big for {board.name}: before any stack, its data needs "
-            f"{excess:,} bytes more than the {board.ram_bytes:,} of RAM"
-        )
-    code_end = board.flash_start + board.flash_bytes
-    if descriptor.flash_bytes > board.flash_bytes or descriptor.implementation.stop > code_end:
-        raise InputError("the firmware's descriptor is damaged: it claims more code than the flash holds")
-    for buffer, size in [
-        (descriptor.scalar_buffer, curve.scalar_bytes),
-        (descriptor.point_buffer, curve.point_bytes),
-        (descriptor.result_buffer, descriptor.result_bytes),
-        (descriptor.seed_buffer, 16),
-    ]:
-        if not board.ram_start <= buffer <= descriptor.stack_limit - size:
-            raise InputError(
-                f"the firmware's descriptor is damaged: it has a buffer at {buffer:#x}, outside its data"
-            )
-
-
 def _read_marks(symbols: Symbols, section: str, descriptor: Descriptor) -> list[tuple[int, str]]:
     """Each record is an address and a string. Marks in code that the linker dropped have address 0."""
     marks, data, at = [], symbols.section_bytes(section), 0
     while (end := data.find(b"\0", at + 4)) >= 0:
         address = struct.unpack_from("<I", data, at)[0] & ~1
-        if address in descriptor.implementation:
+        if address >= descriptor.implementation.start and symbols.is_code(address):
             marks.append((address, data[at + 4 : end].decode(errors="replace")))
         at = end + 1
     return marks

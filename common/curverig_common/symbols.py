@@ -3,6 +3,7 @@
 import bisect
 import functools
 import io
+import re
 from typing import Any, NamedTuple
 
 from elftools.elf.constants import SH_FLAGS
@@ -17,6 +18,7 @@ from curverig_common.results import Place
 AVR_DATA = range(0x80_0000, 0x81_0000)
 
 _MACHINES = {"avr": "EM_AVR", "msp430": "EM_MSP430", "cortex-m0plus": "EM_ARM", "arm11": "EM_ARM"}
+_KEPT_SECTIONS = (".curverig_", ".comment", ".debug_str", ".debug_info")
 _MOST_SECTIONS, _MOST_SEGMENTS = 4000, 200
 
 
@@ -25,6 +27,15 @@ class Function(NamedTuple):
     start: int
     end: int
     thumb: bool = False
+
+
+class Definition(NamedTuple):
+    """A function or a variable, at the linker's addresses."""
+
+    name: str
+    extent: range
+    file: str | None
+    """None for a global one. For a static one its source, or "" if that was stripped."""
 
 
 class Segment(NamedTuple):
@@ -42,7 +53,8 @@ class Symbols:
         self.machine: str | None = None
         self.segments: list[Segment] = []
         self._data = elf
-        self._sections: dict[str, bytes] = {}
+        self._sections: dict[str, slice] = {}
+        self._allocated: list[tuple[str, range]] = []
         self._code: dict[object, range] = {}
         if elf is None:
             return
@@ -64,8 +76,31 @@ class Symbols:
             )
 
     def section_bytes(self, name: str) -> bytes:
-        """One of our sections of marks, or nothing."""
-        return self._sections.get(name, b"")
+        """One of our own sections or of those that name compilers, as it is stored; or nothing."""
+        return self._data[self._sections[name]] if self._data and name in self._sections else b""
+
+    def ram_sections(self, board: Board) -> list[tuple[str, range]]:
+        """The name and the CPU's addresses of each section that begins in the board's RAM."""
+        offset = AVR_DATA.start if self.machine == "EM_AVR" else 0
+        moved = [(name, range(at.start - offset, at.stop - offset)) for name, at in self._allocated]
+        return [(name, at) for name, at in moved if 0 <= at.start - board.ram_start < board.ram_bytes]
+
+    def is_code(self, address: int) -> bool:
+        return any(address in code for code in self._code.values())
+
+    @functools.cached_property
+    def definitions(self) -> list[Definition]:
+        """A symbol table lists each source's static symbols after that source's name."""
+        found, file = [], ""
+        for symbol in self._symbols:
+            kind, is_static = symbol["st_info"]["type"], symbol["st_info"]["bind"] == "STB_LOCAL"
+            if kind == "STT_FILE":
+                file = symbol.name
+            elif symbol["st_size"] and isinstance(symbol["st_shndx"], int):
+                start = symbol["st_value"] & ~1 if kind == "STT_FUNC" else symbol["st_value"]
+                extent = range(start, start + symbol["st_size"])
+                found.append(Definition(symbol.name, extent, file if is_static else None))
+        return found
 
     @functools.cached_property
     def functions(self) -> list[Function]:
@@ -90,6 +125,10 @@ class Symbols:
             raise unknown_name("function", name, {function.name for function in self.functions})
         whole = self.function_at(found[0].start)
         return found[0]._replace(end=whole.end) if whole else found[0]
+
+    def functions_matching(self, pattern: re.Pattern[str]) -> list[Function]:
+        """Aliases included."""
+        return [label for label, _, _ in self._labels if pattern.fullmatch(label.name)]
 
     def function_at(self, address: int) -> Function | None:
         index = bisect.bisect_right(self.functions, address, key=lambda function: function.start) - 1
@@ -170,14 +209,16 @@ class Symbols:
         loads, unclaimed = list(elf.iter_segments("PT_LOAD")), len(data)
         for index, section in enumerate(elf.iter_sections()):
             address, offset, size = section["sh_addr"], section["sh_offset"], section["sh_size"]
+            if section["sh_flags"] & SH_FLAGS.SHF_ALLOC and size:
+                self._allocated.append((section.name, range(address, address + size)))
             if section["sh_type"] == "SHT_NOBITS" or size == 0:
                 continue
             if offset + size > len(data):
                 raise InputError(f"this ELF is cut short, in its section {section.name!r}")
             if (unclaimed := unclaimed - size) < 0:
                 raise InputError("this ELF is damaged: its sections overlap")
-            if section.name.startswith(".curverig_"):
-                self._sections[section.name] = data[offset : offset + size]
+            if section.name.startswith(_KEPT_SECTIONS):
+                self._sections[section.name] = slice(offset, offset + size)
             if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR:
                 self._code[index] = range(address, address + size)
             holder = next((load for load in loads if 0 <= offset - load["p_offset"] < load["p_filesz"]), None)

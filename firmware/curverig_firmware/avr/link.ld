@@ -28,7 +28,7 @@ SECTIONS
         curverig_data_end = .;
     }
     .bss curverig_data_end (NOLOAD) : {
-        *(.bss .bss.* COMMON .noinit)
+        *(.bss .bss.* COMMON .noinit .noinit.*)
         . = ALIGN(8);
         curverig_static_end = .;
     }

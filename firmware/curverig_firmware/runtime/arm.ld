@@ -22,7 +22,7 @@ SECTIONS
     }
     /* Without an address, GNU ld puts this in flash when .data is empty. */
     .bss curverig_data_end (NOLOAD) : {
-        *(.bss .bss.* COMMON)
+        *(.bss .bss.* COMMON .noinit .noinit.*)
         . = ALIGN(8);
         curverig_static_end = .;
     }
