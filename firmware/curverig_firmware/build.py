@@ -11,7 +11,8 @@ from curverig_firmware import toolchain
 from curverig_firmware.cache import cached
 from curverig_firmware.catalogue import recipes_for, target_for
 from curverig_firmware.fit import fits, free_ram
-from curverig_firmware.recipe import ROOT, Recipe, Target
+from curverig_firmware.linking import Input, compile_harness, link, link_with_record
+from curverig_firmware.recipe import ROOT, Recipe
 from curverig_firmware.sources import Tree, add_harness, add_operations
 
 
@@ -53,26 +54,20 @@ def build_recipe(board: Board, recipe: Recipe) -> bytes:
             f"it needs about {excess:,} bytes more than the {board.ram_bytes:,} of RAM"
         )
     target, tree = target_for(board), Tree()
-    objects = compile_harness(tree, add_harness(tree, board, target, recipe.curve, recipe.name), target)
-    flags = recipe.compiler_flags
-    objects |= {name: toolchain.compile_file(tree, name, target, flags) for name in tree.add(recipe.sources)}
-    elf = toolchain.link(tree, objects, target)
+    inputs = compile_harness(tree, add_harness(tree, board, target, recipe.curve, recipe.name), target)
+    inputs += [
+        Input("compiled", name, toolchain.compile_file(tree, name, target, recipe.compiler_flags))
+        for name in tree.add(recipe.sources)
+    ]
+    flash_bytes = None
     if recipe.operations:
         # The table keeps otherwise unused routines alive, so the size comes from the link without it.
-        size = f"--defsym=curverig_flash_bytes={read_image(elf).flash_bytes}"
+        flash_bytes = read_image(link(tree, inputs)).stated_flash_bytes
         table = add_operations(tree, board, recipe.operations)
-        elf = toolchain.link(
-            tree, {**objects, table: toolchain.compile_file(tree, table, target)}, target, [size]
-        )
+        inputs.append(Input("harness", table, toolchain.compile_file(tree, table, target)))
+    elf = link_with_record(tree, inputs, target, flash_bytes)
     read_image(elf)
     return elf
-
-
-def compile_harness(tree: Tree, harness: list[str], target: Target) -> dict[str, bytes]:
-    """The objects of the harness and the run-time helpers."""
-    flags = ["-Os", "-fno-jump-tables"]
-    objects = {name: toolchain.compile_file(tree, name, target, flags) for name in harness}
-    return objects | {name: toolchain.compile_file(tree, name, target) for name in tree.add(target.runtime)}
 
 
 @functools.cache

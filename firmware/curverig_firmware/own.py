@@ -13,13 +13,21 @@ from curverig_common.boards import Board
 from curverig_common.curves import Curve
 from curverig_common.descriptor import NAME_PATTERN
 from curverig_common.errors import InputError
-from curverig_common.image import TooBigError, read_image
+from curverig_common.image import read_image
+from curverig_common.layout import TooBigError
 from curverig_firmware import toolchain
-from curverig_firmware.build import compile_harness
 from curverig_firmware.catalogue import target_for
 from curverig_firmware.export import harness_files
+from curverig_firmware.linking import Input, compile_harness, link, link_with_record, yield_helpers
 from curverig_firmware.recipe import ROOT, Target
-from curverig_firmware.sources import LINK_SCRIPT, Tree, add_harness, write_files
+from curverig_firmware.sources import (
+    HARNESS_PREFIX,
+    LINK_SCRIPT,
+    Tree,
+    add_harness,
+    for_our_link,
+    write_files,
+)
 
 _DEBIAN_PACKAGES = {
     "avr-gcc": "gcc-avr avr-libc",
@@ -71,10 +79,10 @@ def build_own(code: OwnCode) -> Built:
         if not source.is_file():
             raise InputError(f"{source}: no such file")
 
-    link = _link_with_clang if code.compiler == "clang" else _link_with_gcc
+    linker = _link_with_clang if code.compiler == "clang" else _link_with_gcc
     with tempfile.TemporaryDirectory(prefix="curverig-") as folder:
         try:
-            built = link(code, target_for(code.board), Path(folder))
+            built = linker(code, target_for(code.board), Path(folder))
         except InputError as error:
             if re.search(
                 r"(undefined (symbol|reference to)|symbol not found)\W+curverig_scalarmult", str(error)
@@ -96,14 +104,18 @@ def _link_with_clang(code: OwnCode, target: Target, folder: Path) -> Built:
     )
     tree = Tree()
     harness = add_harness(tree, code.board, target, code.curve, code.name, code.x_only)
-    objects = compile_harness(tree, harness, target)
-    objects |= {f"{number}/{path.stem}": path.read_bytes() for number, path in enumerate(paths)}
+    inputs = compile_harness(tree, harness, target)
+    inputs += [
+        Input("prebuilt" if source.suffix in _PREBUILT else "compiled", str(source), path.read_bytes())
+        for source, path in paths.items()
+    ]
+    inputs = yield_helpers(inputs)
     try:
-        return Built(toolchain.link(tree, objects, target), warnings)
+        return Built(link_with_record(tree, inputs, target), warnings)
     except InputError as error:
         # What outgrows a 16-bit address space fails to link, and a forced link shows by how much.
         try:
-            read_image(toolchain.link(tree, objects, target, ["--noinhibit-exec", "--no-check-sections"]))
+            read_image(link(tree, inputs, ["--noinhibit-exec", "--no-check-sections"]))
         except TooBigError:
             raise
         except InputError:
@@ -120,10 +132,13 @@ def _link_with_gcc(code: OwnCode, target: Target, folder: Path) -> Built:
     paths, warnings = _compile(code, target.gcc, folder, toolchain.run)
 
     files = harness_files(code.board, code.curve, code.name, code.x_only)
-    write_files(folder, files)
+    write_files(folder, files | {LINK_SCRIPT: for_our_link(files[LINK_SCRIPT])})
     harness = [Path(name) for name in files if name.endswith(_COMPILED)]
     toolchain.run([*target.gcc, *_USER_FLAGS, "-Os", "-c", *map(str, harness)], folder)
-    objects = [*(path.with_suffix(".o") for path in harness), *(path.absolute() for path in paths)]
+    ours = [(folder / f"{path.stem}.o").rename(folder / f"{HARNESS_PREFIX}{path.stem}.o") for path in harness]
+    # In a group, an archive is searched wherever it stands, so that libgcc cannot take its helpers' place.
+    theirs = ["-Wl,--start-group", *(path.absolute() for path in paths.values()), "-Wl,--end-group"]
+    objects = [*(path.name for path in ours), *theirs]
     flags = ["-nostartfiles", "-Wl,--gc-sections", "-T", LINK_SCRIPT, "-o", "out.elf"]
     warnings += toolchain.run([*target.gcc, *flags, *map(str, objects)], folder)
     return Built((folder / "out.elf").read_bytes(), warnings)
@@ -141,16 +156,16 @@ def _require_installed(gcc: Sequence[str]) -> None:
 
 def _compile(
     code: OwnCode, compiler: Sequence[str], folder: Path, run: Callable[[Sequence[str], None], str]
-) -> tuple[list[Path], str]:
-    """Runs in the user's own folder, so that messages and reports name files as they do."""
+) -> tuple[dict[Path, Path], str]:
+    """Gives each source's object. Runs in the user's folder, so that messages name files as they do."""
     shutil.copy(ROOT / "harness/curverig.h", folder)
-    paths, warnings = [], ""
+    paths, warnings = {}, ""
     for number, source in enumerate(dict.fromkeys(code.sources)):
         if source.suffix in _PREBUILT:
-            paths.append(source)
+            paths[source] = source
             continue
-        paths.append(folder / f"{source.stem[:64]}-{number}.o")
+        paths[source] = folder / f"{source.stem[:64]}-{number}.o"
         name = f"./{source}" if str(source).startswith(("-", "@")) else str(source)
         flags = [*_USER_FLAGS, *code.flags, f"-I{folder}", f"-fdebug-prefix-map={folder}=curverig"]
-        warnings += run([*compiler, *flags, "-c", name, "-o", str(paths[-1])], None)
+        warnings += run([*compiler, *flags, "-c", name, "-o", str(paths[source])], None)
     return paths, warnings

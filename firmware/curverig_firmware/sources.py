@@ -12,6 +12,8 @@ from curverig_firmware.recipe import ROOT, Generated, Operation, Source, Target
 
 INCLUDE_FOLDERS = (".", "generated", "harness")
 LINK_SCRIPT = "curverig.ld"
+HARNESS_PREFIX = "curverig-harness-"
+"""Begins the names of the harness's objects in our own links."""
 
 _INCLUDE = re.compile(r'^\s*(?:[#.]\s*include\s*"|INCLUDE\s+)([^"\s]+)', re.MULTILINE)
 
@@ -54,6 +56,19 @@ def write_files(folder: Path, files: Mapping[str, str]) -> None:
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
+
+
+def for_our_link(script: str) -> str:
+    """Narrows what a link script takes for the harness, so that no file or section can pass for it."""
+    start = "curverig_implementation_start = .;"
+    for wide, narrow in [
+        ("*curverig_harness*(", f"{HARNESS_PREFIX}*("),
+        ("*(.vectors)", f"{HARNESS_PREFIX}*(.vectors)"),
+        ("*(.curverig_descriptor)", f"{HARNESS_PREFIX}*(.curverig_descriptor)"),
+        (start, f"{start} *(.vectors .curverig_descriptor)"),
+    ]:
+        script = script.replace(wide, narrow)
+    return script
 
 
 def header(defines: Mapping[str, object]) -> str:

@@ -1,29 +1,38 @@
 """Clang and lld, from the pinned ziglang wheel."""
 
+import re
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 import ziglang
 
 from curverig_common.errors import InputError
 from curverig_firmware.cache import cached
 from curverig_firmware.recipe import Target
-from curverig_firmware.sources import INCLUDE_FOLDERS, LINK_SCRIPT, Tree, write_files
+from curverig_firmware.sources import INCLUDE_FOLDERS, LINK_SCRIPT, Tree, for_our_link, write_files
 
 _ZIG_FOLDER = Path(ziglang.__file__).parent
 _HEADERS = _ZIG_FOLDER / "lib/include"
 VERSION = version("ziglang")
 
 CLANG = (str(_ZIG_FOLDER / "zig"), "clang", "-nostdinc", f"-isystem{_HEADERS}")
+_LLD = (CLANG[0], "ld.lld")
 COMMON_FLAGS = ("-gdwarf-4", "-ffreestanding", "-ffunction-sections", "-fdata-sections")
 OUR_FLAGS = (
     *("-std=gnu11", "-O2", "-Wall", "-Wextra", "-Werror", "-Wno-unused-command-line-argument"),
     *("-fno-strict-aliasing", "-fomit-frame-pointer", "-fno-unwind-tables"),
     *(f"-I{folder}" for folder in INCLUDE_FOLDERS),
 )
+
+
+class Linked(NamedTuple):
+    elf: bytes
+    map: str
 
 
 def run(command: Sequence[str], folder: Path | None = None) -> str:
@@ -49,19 +58,34 @@ def compile_file(tree: Tree, name: str, target: Target, flags: Sequence[str] = (
     return cached((VERSION, arguments, files), produce)
 
 
-def link(tree: Tree, objects: Mapping[str, bytes], target: Target, flags: Sequence[str] = ()) -> bytes:
-    """Links objects, given by the names of their sources."""
-    scripts = tree.closure(LINK_SCRIPT)
-    names = [f"{number}-{Path(source).name}.o" for number, source in enumerate(objects)]
-    arguments = [*flags, "--gc-sections", "--nmagic", "-T", LINK_SCRIPT, *names]
-    arguments += ["-z", "dead-reloc-in-nonalloc=.curverig_*=0", "-o", "out.elf"]
+def link(tree: Tree, objects: Mapping[str, bytes], flags: Sequence[str] = ()) -> Linked:
+    """Links objects and archives, given by file name."""
+    scripts = {name: for_our_link(text) for name, text in tree.closure(LINK_SCRIPT).items()}
+    arguments = [*flags, "--gc-sections", "--nmagic", "-T", LINK_SCRIPT, *objects]
+    arguments += ["-z", "dead-reloc-in-nonalloc=.curverig_*=0", "-Map=out.map", "-o", "out.elf"]
 
     def produce() -> bytes:
-        with tempfile.TemporaryDirectory(prefix="curverig-") as folder:
-            write_files(Path(folder), scripts)
-            for name, data in zip(names, objects.values(), strict=True):
-                Path(folder, name).write_bytes(data)
-            run([CLANG[0], "ld.lld", *arguments], Path(folder))
-            return Path(folder, "out.elf").read_bytes()
+        with _folder_of(objects) as folder:
+            write_files(folder, scripts)
+            run([*_LLD, *arguments], folder)
+            return (folder / "out.map").read_bytes() + b"\0" + (folder / "out.elf").read_bytes()
 
-    return cached((VERSION, arguments, scripts, objects), produce)
+    link_map, _, elf = cached((VERSION, arguments, scripts, objects), produce).partition(b"\0")
+    return Linked(elf, link_map.decode(errors="replace"))
+
+
+def defined_in(objects: Mapping[str, bytes], names: Collection[str]) -> set[str]:
+    """Those of `names` that an object defines, or a member of an archive, whether it is pulled in or not."""
+    command = [*_LLD, "--error-limit=0", *(f"--trace-symbol={name}" for name in names), *objects]
+    with _folder_of(objects) as folder:
+        # This link lacks a script, and so fails, but only after it has read every file.
+        done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+    return {name.decode() for name in re.findall(rb" definition of (\w+)$", done.stdout, re.MULTILINE)}
+
+
+@contextmanager
+def _folder_of(files: Mapping[str, bytes]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="curverig-") as folder:
+        for name, data in files.items():
+            Path(folder, name).write_bytes(data)
+        yield Path(folder)

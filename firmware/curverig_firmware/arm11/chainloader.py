@@ -18,6 +18,8 @@ def build_chainloader() -> bytes:
     add_harness(tree, board, arm11, curve_named("p256"), "chainloader")
     (source,) = tree.add([HERE / "chainloader.c"])
     flash_end = f"--defsym=curverig_flash_end={board.flash_start + board.flash_bytes}"
-    elf = toolchain.link(tree, {source: toolchain.compile_file(tree, source, arm11)}, arm11, [flash_end])
+    elf = toolchain.link(
+        tree, {"chainloader.o": toolchain.compile_file(tree, source, arm11)}, [flash_end]
+    ).elf
     (code,) = Symbols(elf).segments
     return code.data

@@ -1,4 +1,4 @@
-/* Small and not fast. Each is weak, so that a build may bring its own. */
+/* Small and not fast. Each is weak, as all helpers are, so that a build may bring its own. */
 #include "string.h"
 
 #include <stdint.h>

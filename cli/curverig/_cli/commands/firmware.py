@@ -9,12 +9,14 @@ from rich.table import Table
 from curverig._cli.choices import Choice
 from curverig._cli.files import FILE, FOLDER, write_output
 from curverig._cli.output import json_option, print_json, stderr, stdout
-from curverig_common.boards import BOARDS, board_named
+from curverig_common.boards import BOARDS, Board, board_named
 from curverig_common.curves import curve_named
 from curverig_common.errors import InputError
 from curverig_common.image import read_image
+from curverig_common.results import Toolchain
 from curverig_firmware.arm11.chainloader import build_chainloader
 from curverig_firmware.build import build, list_builds, recipe_named
+from curverig_firmware.catalogue import target_for
 from curverig_firmware.export import export, harness_files, library_files
 from curverig_firmware.own import COMPILERS, OwnCode, build_own, check_declaration, default_name
 
@@ -96,8 +98,24 @@ def build_command(
     stderr.print(
         f"{output}: {name} for {board}, {image.flash_bytes:,} bytes without the harness", soft_wrap=True
     )
+    made_with = image.toolchain or Toolchain()
+    _print_toolchain(made_with, image.board)
     if as_json:
-        print_json({"board": board, "name": name, "sha256": image.sha256, "flash_bytes": image.flash_bytes})
+        summary = {"board": board, "name": name, "sha256": image.sha256, "flash_bytes": image.flash_bytes}
+        print_json(summary | {"toolchain": made_with.model_dump()})
+
+
+def _print_toolchain(made_with: Toolchain, board: Board) -> None:
+    stderr.print(f"compiled by {', '.join(made_with.compilers) or 'an unknown compiler'}", soft_wrap=True)
+    stderr.print(f"curverig's run-time helpers: {', '.join(made_with.helpers) or 'none'}", soft_wrap=True)
+    if made_with.stand_ins:
+        gcc = "".join(f"use --compiler {name}, or " for name in target_for(board).gcc[:1])
+        stderr.print(
+            f"warning: prebuilt code calls {', '.join(made_with.stand_ins)}, and curverig's stood in for its "
+            "toolchain's, which may differ in cycles and may not be constant-time. To measure what you will "
+            f"ship, {gcc}give the toolchain's own libgcc.a (or other run-time library) as a --source.",
+            soft_wrap=True,
+        )
 
 
 @command.command("export")

@@ -1,0 +1,169 @@
+"""Links the harness, an implementation and our run-time helpers, and records whose code the image holds."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from curverig_common.provenance import RECORD_SECTION, LinkRecord, may_differ_in_timing
+from curverig_common.results import Toolchain
+from curverig_firmware import objects, toolchain
+from curverig_firmware.recipe import Target
+from curverig_firmware.sources import HARNESS_PREFIX, Tree
+
+Role = Literal["harness", "helpers", "compiled", "prebuilt"]
+
+# A line of lld's map: address, load address, size and alignment, then a name whose indent says what it is.
+_MAP_LINE = re.compile(r"^ *([0-9a-f]+) +[0-9a-f]+ +([0-9a-f]+) +\d+ ( *)(.*)$", re.MULTILINE)
+_INPUT_SECTION = re.compile(r"([^(]+?)(?:\((.*)\))?:\(.*\)")
+_OUTPUT_INDENT, _INPUT_INDENT = 0, 8
+
+
+@dataclass(frozen=True)
+class Input:
+    """An object or an archive."""
+
+    role: Role
+    source: str
+    data: bytes = field(repr=False)
+
+
+@dataclass
+class _Section:
+    """An input section that is in the image."""
+
+    extent: range
+    origin: Input | None
+    """None for what link-time optimisation made."""
+    member: str | None
+    symbols: set[str] = field(default_factory=set)
+
+
+def compile_harness(tree: Tree, harness: list[str], target: Target) -> list[Input]:
+    """The objects of the harness and the run-time helpers."""
+    flags = ["-Os", "-fno-jump-tables"]
+    helpers = tree.add(target.runtime)
+    return [
+        *(Input("harness", name, toolchain.compile_file(tree, name, target, flags)) for name in harness),
+        *(Input("helpers", name, toolchain.compile_file(tree, name, target)) for name in helpers),
+    ]
+
+
+def yield_helpers(inputs: Sequence[Input]) -> list[Input]:
+    """Takes out each helper of ours that another object or any archive member defines, even weakly.
+
+    No order of the files would do: a weak definition that is linked keeps an archive's from being pulled in.
+    """
+    others = [each for each in inputs if each.role != "helpers"]
+    theirs = toolchain.defined_in(_files(others), _helper_names(inputs))
+    return [
+        replace(each, data=objects.without_definitions(each.data, theirs)) if each.role == "helpers" else each
+        for each in inputs
+    ]
+
+
+def link(tree: Tree, inputs: Sequence[Input], flags: Sequence[str] = ()) -> bytes:
+    return toolchain.link(tree, _files(inputs), flags).elf
+
+
+def link_with_record(
+    tree: Tree, inputs: Sequence[Input], target: Target, flash_bytes: int | None = None
+) -> bytes:
+    """`flash_bytes` takes the place of the link script's figure."""
+    flags = [] if flash_bytes is None else [f"--defsym=curverig_flash_bytes={flash_bytes}"]
+    record = LinkRecord(toolchain=_trace_origins(tree, inputs, flags), flash_bytes=flash_bytes)
+    content = ", ".join(map(str, record.model_dump_json().encode()))
+    name = tree.write("generated/record.s", f'.section {RECORD_SECTION}, ""\n.byte {content}\n')
+    data = toolchain.compile_file(tree, name, target, ["-g0"])
+    return link(tree, [*inputs, Input("harness", name, data)], flags)
+
+
+def _file_name(number: int, each: Input) -> str:
+    stem = re.sub(r"[^\w.+-]", "_", Path(each.source).name, flags=re.ASCII)[:100]
+    return f"{HARNESS_PREFIX if each.role == 'harness' else ''}{number}-{stem}.o"
+
+
+def _files(inputs: Sequence[Input]) -> dict[str, bytes]:
+    return {_file_name(number, each): each.data for number, each in enumerate(inputs)}
+
+
+def _helper_names(inputs: Sequence[Input]) -> set[str]:
+    ours = (objects.weak_definitions(each.data) for each in inputs if each.role == "helpers")
+    return {name for names in ours for name in names}
+
+
+def _trace_origins(tree: Tree, inputs: Sequence[Input], flags: Sequence[str]) -> Toolchain:
+    """From a trial link, whose map says where each section came from, and its relocations what it calls."""
+    linked = toolchain.link(tree, _files(inputs), [*flags, "--emit-relocs"])
+    our_clang = objects.compilers_of(inputs[0].data)
+    has_prebuilt = any(each.role == "prebuilt" for each in inputs)
+    helpers: list[_Section] = []
+    foreign: list[_Section] = []
+    compilers: dict[tuple[int, str | None], list[str]] = {}
+    for section in _sections(linked, inputs):
+        origin, unit = section.origin, (id(section.origin), section.member)
+        if origin and origin.role == "helpers":
+            helpers.append(section)
+        elif not origin or origin.role != "harness":
+            if unit not in compilers:
+                compilers[unit] = _compilers(section, linked.elf) or our_clang
+            # Assembly that another compiler wrote is as good as prebuilt.
+            if compilers[unit] != our_clang or (origin.role == "prebuilt" if origin else has_prebuilt):
+                foreign.append(section)
+
+    names = _helper_names(inputs)
+    called = {name for section in _called(linked.elf, foreign, helpers) for name in section.symbols & names}
+    return Toolchain(
+        compilers=sorted({name for found in compilers.values() for name in found}),
+        helpers=sorted({name for section in helpers for name in section.symbols & names}),
+        stand_ins=sorted(filter(may_differ_in_timing, called)),
+    )
+
+
+def _sections(linked: toolchain.Linked, inputs: Sequence[Input]) -> list[_Section]:
+    origins = dict(zip(_files(inputs), inputs, strict=True))
+    loaded = {each.name for each in objects.open_elf(linked.elf).iter_sections() if objects.is_loaded(each)}
+    sections: list[_Section] = []
+    output, current = "", None
+    for address, size, indent, text in _MAP_LINE.findall(linked.map):
+        if len(indent) == _OUTPUT_INDENT:
+            output, current = text, None
+        elif len(indent) == _INPUT_INDENT:
+            extent, current = range(int(address, 16), int(address, 16) + int(size, 16)), None
+            found = _INPUT_SECTION.fullmatch(text)
+            if found and found[1] != "<internal>" and extent and output in loaded:
+                current = _Section(extent, origins.get(found[1]), found[2])
+                sections.append(current)
+        elif current:
+            current.symbols.add(text)
+    return sections
+
+
+def _compilers(section: _Section, elf: bytes) -> list[str]:
+    if not (origin := section.origin):
+        return objects.compilers_of(elf)
+    members = [data for name, data in objects.members(origin.data) if name == section.member]
+    found = [name for data in members or [origin.data] for name in objects.compilers_of(data)]
+    return found or ([f"unknown ({Path(origin.source).name})"] if origin.role == "prebuilt" else [])
+
+
+def _called(elf: bytes, callers: list[_Section], helpers: list[_Section]) -> Iterator[_Section]:
+    """The helpers that `callers` refer to, directly or through other helpers."""
+    if not (callers and helpers):
+        return
+    file = objects.open_elf(elf)
+    targets = [symbol["st_value"] for symbol in file.get_section_by_name(".symtab").iter_symbols()]
+    references = [(place, targets[index]) for place, index in objects.relocations(file)]
+    waiting = list(helpers)
+    while callers:
+        callers = [
+            helper
+            for helper in waiting
+            if any(
+                target in helper.extent and any(place in caller.extent for caller in callers)
+                for place, target in references
+            )
+        ]
+        waiting = [helper for helper in waiting if helper not in callers]
+        yield from callers
