@@ -198,7 +198,7 @@ def test_a_raw_image_cannot_hide_much_in_the_harness(tmp_path):
     large = written(tmp_path / "curverig_harness_x.c", "const unsigned char table[9000] = {1};")
     image = read_image(from_own_build_system(tmp_path, M0, [written(tmp_path / "a.c", READER), large]))
     for form in hex_and_raw(image):
-        with pytest.raises(InputError, match="flash_bytes leaves out 1.,... bytes as the harness"):
+        with pytest.raises(InputError, match=r"flash_bytes leaves out 1\d,\d+ bytes as the harness"):
             read_image(form)
 
 
@@ -227,7 +227,7 @@ def test_all_static_data_counts_or_is_refused(tmp_path, board):
         return read_image(linked(board, written(tmp_path / "a.c", f"{text}\n{READER}")))
 
     assert with_buffer_in(".noinit").stack_limit == with_buffer_in(".bss").stack_limit
-    with pytest.raises(InputError, match="static_bytes leaves out its section '.scratch'"):
+    with pytest.raises(InputError, match=r"static_bytes leaves out its section '\.scratch'"):
         with_buffer_in(".scratch")
 
 

@@ -1,4 +1,4 @@
-"""Our run-time helpers never displace a user's, and the image says which it holds and who compiled the rest."""
+"""Our run-time helpers never displace a user's, and an image says whose code it holds."""
 
 import json
 import struct
@@ -148,7 +148,10 @@ def test_gccs_own_product_is_not_constant(tmp_path):
     example = Path(__file__).parents[2] / "examples/x25519.c"
     inner = written(tmp_path / "inner.c", f'#define curverig_scalarmult inner\n#include "{example}"')
     text = f"""int inner(); volatile unsigned long long sink;
-        {ENTRY} {{ sink = (uint64_t)*(const uint32_t *)k * ((const uint32_t *)k)[1]; return inner(r, k, p); }}"""
+        {ENTRY} {{
+            sink = (uint64_t)((const uint32_t *)k)[0] * ((const uint32_t *)k)[1];
+            return inner(r, k, p);
+        }}"""
     result = job("ct", read_image(linked(M0, compiled(gcc(M0), tmp_path / "a.o", text), inner, libgcc(M0))))
     assert result.verdict == "variable" and "__aeabi_lmul" not in result.toolchain.helpers
     assert {site.function for site in result.sites} & {"__aeabi_lmul", "__muldi3"}
