@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
-from typing import Literal, Self, get_args
+from typing import ClassVar, Literal, Self, get_args
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
+from curverig_common.compatibility import GrowingOptions, Vocabulary, WithOptions
 from curverig_common.errors import InputError, unknown_name
 from curverig_common.jobs.tvla import TvlaResult
 from curverig_common.messages import Text
@@ -20,8 +21,14 @@ Part = Literal["fixed", "random", "traces", "labels"]
 PARTS: tuple[Part, ...] = get_args(Part)
 
 
-class CaptureOptions(BaseModel):
+class CaptureOptions(GrowingOptions):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    first_release: ClassVar[Vocabulary] = {
+        "traces_in": ("rows", "columns"),
+        "source": ("measured", "simulated"),
+        **dict.fromkeys(("labels_in", "fixed_label", "array", "ragged", "alpha", "window", "align"), ()),
+    }
 
     labels_in: Line | None = Field(None, description="The array, parameter or column that holds the labels")
     fixed_label: Line | None = Field(None, description="The label of the fixed class")
@@ -51,7 +58,7 @@ class CaptureOptions(BaseModel):
         return options
 
 
-class CaptureReport(Record):
+class CaptureReport(WithOptions):
     id: int
     state: State
     files: dict[Part, str]
@@ -59,6 +66,8 @@ class CaptureReport(Record):
     options: CaptureOptions
     created_at: datetime
     error: str | None = None
+    waiting: str | None = None
+    """What holds a queued capture back, besides those ahead of it."""
     tvla: TvlaResult | None = None
 
 
@@ -74,9 +83,12 @@ class CaptureSummary(Record):
     verdict: str | None = None
     traces: int | None = None
     max_t: float | None = None
+    scope: str | None = None
+    partial: bool | None = None
+    """Whether only a window of the traces was tested."""
 
 
-class CaptureLease(Record):
+class CaptureLease(WithOptions):
     id: UUID
     capture: int
     files: dict[Part, str]

@@ -8,6 +8,7 @@ from typing import Any, Self
 import httpx
 from pydantic import BaseModel, RootModel, ValidationError
 
+from curverig_common.compatibility import Answer
 from curverig_common.errors import CurverigError, InputError
 from curverig_common.messages import NO_SUCH_ADDRESS, ErrorBody
 from curverig_common.report import Report
@@ -123,9 +124,12 @@ class Client:
     ) -> Model:
         response = self.request(method, path, body, **more)
         try:
-            return model.model_validate_json(response.content)
+            answer = model.model_validate_json(response.content)
         except ValidationError:
             raise CurverigError(f"{self.url} does not answer as this version of curverig expects") from None
+        if isinstance(answer, Answer):
+            answer.keep_json(response.json())
+        return answer
 
     def read_json(self, method: str, path: str, **more: Any) -> Any:
         """With every field, also those of a later server."""

@@ -1,8 +1,10 @@
 """What changed from one build's report to another's."""
 
 from collections import Counter
+from collections.abc import Callable
 
-from curverig_common.jobs.bench import BenchResult
+from curverig_common.compatibility import Answer
+from curverig_common.conditions import different_work, figure_obstacle, job_caveat, job_obstacle
 from curverig_common.jobs.ct import Site
 from curverig_common.report import Report
 from curverig_common.results import Record
@@ -18,17 +20,32 @@ class FigureChange(Record):
     source: str
 
     def __str__(self) -> str:
-        growth = "" if self.percent is None else f", {self.percent:+.2f}%"
-        return f"{round(self.before, 3):,.12g} to {round(self.after, 3):,.12g}{growth} ({self.source})"
+        return self.describe()
+
+    def describe(self, allowed: float = 0) -> str:
+        """With the digits that tell the two apart, and the growth from none and from the percent allowed."""
+        before, after, percent = self.before, self.after, self.percent
+        places = _places(3, lambda n: round(before, n) != round(after, n) and round(after - before, n) != 0)
+        old, new, gap = (_decimal(each, places) for each in (before, after, abs(after - before)))
+        growth = ""
+        if percent is not None:
+            places = _places(2, lambda n: _side(round(percent, n), allowed) == _side(percent, allowed))
+            growth = f", {percent:+.{places}f}%"
+        change = "" if before == after else f", {gap} {'more' if after > before else 'less'}"
+        return f"{old} to {new}{growth} ({self.source}){change}"
 
 
 class VerdictChange(Record):
     before: str
     after: str
     source: str
+    before_scope: str = ""
+    after_scope: str = ""
+    caveat: str | None = None
+    """Why something that looks new may only have gone unseen before."""
 
 
-class Comparison(Record):
+class Comparison(Answer):
     baseline: int | None
     build: int | None
     figures: dict[str, FigureChange] = {}
@@ -37,55 +54,89 @@ class Comparison(Record):
     removed_sites: list[Site] = []
     not_compared: dict[str, str] = {}
     """By job or figure: why the two cannot be set side by side."""
+    different_work: str | None = None
+    """Set if the board or the curve differs. The figures are then shown, but decide no gate."""
 
 
 def compare(baseline: Report, build: Report) -> Comparison:
-    """A measured figure is never set against a simulated or estimated one."""
+    """Only results that were taken under the same conditions are set side by side."""
     comparison = Comparison(baseline=baseline.id, build=build.id)
+    comparison.different_work = different_work(baseline, build)
     for job in dict.fromkeys(baseline.options.jobs + build.options.jobs):
+        if obstacle := job_obstacle(job, baseline, build):
+            comparison.not_compared[job] = obstacle
+            continue
         before, after = getattr(baseline, job), getattr(build, job)
-        if before is None or after is None:
-            comparison.not_compared[job] = (
-                f"the {'build' if after is None else 'baseline'} has no {job} result"
-            )
-        elif before.source != after.source:
-            comparison.not_compared[job] = f"the baseline's is {before.source} and the build's {after.source}"
-        else:
-            comparison.verdicts[job] = VerdictChange(
-                before=before.verdict, after=after.verdict, source=after.source
-            )
-    if baseline.bench and build.bench and "bench" in comparison.verdicts:
-        _compare_figures(comparison, baseline.bench, build.bench)
+        comparison.verdicts[job] = VerdictChange(
+            before=before.verdict,
+            after=after.verdict,
+            source=after.source,
+            before_scope=before.scope,
+            after_scope=after.scope,
+            caveat=job_caveat(job, baseline, build),
+        )
+    if "bench" in comparison.verdicts:
+        _compare_figures(comparison, baseline, build)
     if baseline.ct and build.ct and "ct" in comparison.verdicts:
         comparison.new_sites = _sites_beyond(build.ct.sites, baseline.ct.sites)
         comparison.removed_sites = _sites_beyond(baseline.ct.sites, build.ct.sites)
     return comparison
 
 
-def _compare_figures(comparison: Comparison, before: BenchResult, after: BenchResult) -> None:
+def _compare_figures(comparison: Comparison, baseline: Report, build: Report) -> None:
+    assert build.bench
     for figure in FIGURES:
-        old, new = getattr(before, figure), getattr(after, figure)
-        source = after.energy_source if figure == "energy_uj" else after.source
-        if figure == "energy_uj" and before.energy_source != source:
-            comparison.not_compared[figure] = (
-                f"the baseline's is {before.energy_source} and the build's {source}"
-            )
-        else:
-            percent = 100 * (new - old) / old if old else None
-            comparison.figures[figure] = FigureChange(before=old, after=new, percent=percent, source=source)
+        if obstacle := figure_obstacle(figure, baseline, build):
+            comparison.not_compared[figure] = obstacle
+            continue
+        old, new = getattr(baseline.bench, figure), getattr(build.bench, figure)
+        source = build.bench.energy_source if figure == "energy_uj" else build.bench.source
+        percent = 100 * (new - old) / old if old else None
+        comparison.figures[figure] = FigureChange(before=old, after=new, percent=percent, source=source)
 
 
 def _sites_beyond(sites: list[Site], others: list[Site]) -> list[Site]:
-    """Any edit moves addresses and lines, so sites are counted by kind and function.
+    """Any edit moves addresses and lines, so sites are counted by kind, function and secret.
 
-    Lines only say which of a function's sites are the surplus.
+    Lines say which of a function's sites are the surplus, and where an address has become a branch.
     """
-    surplus = Counter((site.kind, site.function) for site in sites)
-    surplus.subtract((site.kind, site.function) for site in others)
-    unmoved = {(site.kind, site.function, site.line) for site in others}
+
+    def tallies(site: Site) -> list[object]:
+        return [(site.noun, site.function, secret) for secret in site.secrets]
+
+    def unmoved(site: Site) -> bool:
+        return all((tally, site.line) in their_lines for tally in tallies(site))
+
+    surplus = Counter(tally for site in sites for tally in tallies(site))
+    surplus.subtract(tally for site in others for tally in tallies(site))
+    their_lines = {(tally, site.line) for site in others for tally in tallies(site)}
+    turned = _address_lines(others) - _address_lines(sites)
+    # When lines move, a branch may land on an address's line by chance, but then no address is lost.
+    lost = Counter(site.function for site in others if site.kind == "address")
+    lost.subtract(site.function for site in sites if site.kind == "address")
     beyond = []
-    for site in sorted(sites, key=lambda site: (site.kind, site.function, site.line) in unmoved):
-        if surplus[site.kind, site.function] > 0:
-            surplus[site.kind, site.function] -= 1
+    for site in sorted(sites, key=unmoved):
+        on_its_line = (site.function, site.line) in turned
+        was_an_address = site.kind != "address" and on_its_line and lost[site.function] > 0
+        if was_an_address or any(surplus[tally] > 0 for tally in tallies(site)):
+            surplus.subtract(tallies(site))
             beyond.append(site)
     return beyond
+
+
+def _address_lines(sites: list[Site]) -> set[tuple[str | None, int]]:
+    """The functions and lines that have secret addresses, and no other site."""
+    lines = [(site.kind == "address", (site.function, site.line)) for site in sites if site.line]
+    return {line for address, line in lines if address} - {line for address, line in lines if not address}
+
+
+def _places(least: int, enough: Callable[[int], bool]) -> int:
+    return next(filter(enough, range(least, 18)), least)
+
+
+def _decimal(value: float, places: int) -> str:
+    return f"{value:,.{places}f}".rstrip("0").removesuffix(".")
+
+
+def _side(percent: float, allowed: float) -> tuple[bool, bool]:
+    return percent == 0, percent > allowed

@@ -1,19 +1,29 @@
 """Gates: the checks by which CI accepts or rejects a build."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Literal
 
 from curverig_common.comparison import Comparison, compare
 from curverig_common.errors import InputError, unknown_name
+from curverig_common.jobs.ct import CtResult, describe_line, sites_by_line
+from curverig_common.jobs.tvla import LeakingPlace, TvlaResult
 from curverig_common.options import JobName, split_commas
-from curverig_common.report import Report
+from curverig_common.report import Report, leaks_through_timing
 from curverig_common.results import Record
 
 _FIGURES = {"cycles": "cycles", "bytes": "flash_bytes", "stack": "stack_bytes", "energy": "energy_uj"}
 _JOBS: dict[str, JobName] = {**dict.fromkeys([*_FIGURES, "correct"], "bench"), "sites": "ct", "leak": "tvla"}
 
-Finding = tuple[bool, str]
+_LISTED = 5
+_CT_VERDICTS = ("constant", "inconclusive", "variable")
+# A leak that the baseline has too is new once it is this many times as strong, or as long.
+_WORSE = 2
+
+GateState = Literal["passed", "failed", "undecided"]
+Finding = tuple[GateState, str]
 
 
 @dataclass(frozen=True)
@@ -33,7 +43,7 @@ class Gate:
 
 class GateResult(Record):
     name: str
-    state: Literal["passed", "failed", "undecided"]
+    state: GateState
     detail: str
 
 
@@ -55,63 +65,110 @@ def parse_gates(text: str) -> list[Gate]:
 
 
 def judge(gate: Gate, build: Report, baseline: Report | None) -> GateResult:
-    """With no baseline, every site and leak is new."""
+    """With no baseline, every site, leak and wrong answer is new."""
     comparison = compare(baseline, build) if baseline else None
-    if obstacle := _obstacle(gate, build, baseline, comparison):
-        return GateResult(name=gate.name, state="undecided", detail=obstacle)
+    result = build.result_of(gate.job)
+    if result is None:
+        return GateResult(name=gate.name, state="undecided", detail=f"the build has no {gate.job} result")
+    if reason := obstacle(gate, comparison):
+        return GateResult(name=gate.name, state="undecided", detail=reason)
     if gate.needs_baseline:
         assert comparison
-        passed, detail = _figure(gate, comparison)
-    elif gate.name == "sites":
-        passed, detail = _sites(build, comparison)
+        state, detail = _figure(gate, comparison)
+        return GateResult(name=gate.name, state=state, detail=detail)
+    if gate.name == "sites":
+        assert build.ct
+        state, detail = _sites(build.ct, baseline.ct if baseline else None, comparison)
+    elif gate.name == "leak":
+        assert build.tvla
+        state, detail = _leak(build.tvla, baseline.tvla if baseline else None)
     else:
-        passed, detail = (_leak if gate.name == "leak" else _correct)(build, baseline)
-    return GateResult(name=gate.name, state="passed" if passed else "failed", detail=detail)
+        state, detail = _correct(build, baseline)
+    if comparison and state == "failed" and (caveat := comparison.verdicts[gate.job].caveat):
+        detail += f"; {caveat}"
+    return GateResult(name=gate.name, state=state, detail=f"{detail}. Scope: {result.scope}")
 
 
-def _obstacle(
-    gate: Gate, build: Report, baseline: Report | None, comparison: Comparison | None
-) -> str | None:
-    if getattr(build, gate.job) is None:
-        return f"the build has no {gate.job} result"
-    if baseline is None or comparison is None:
+def obstacle(gate: Gate, comparison: Comparison | None) -> str | None:
+    """Why the baseline cannot decide this gate."""
+    if comparison is None:
         return "there is no baseline" if gate.needs_baseline else None
-    if (baseline.board, baseline.curve) != (build.board, build.curve):
-        return f"the baseline is {baseline.curve} on {baseline.board}, not {build.curve} on {build.board}"
-    return comparison.not_compared.get(gate.job) or comparison.not_compared.get(_FIGURES.get(gate.name, ""))
+    reasons = comparison.not_compared
+    return comparison.different_work or reasons.get(gate.job) or reasons.get(_FIGURES.get(gate.name, ""))
 
 
 def _figure(gate: Gate, comparison: Comparison) -> Finding:
     change = comparison.figures[_FIGURES[gate.name]]
-    detail = f"{change}; {gate.percent:g}% allowed"
-    return 100 * (change.after - change.before) <= gate.percent * change.before, detail
+    # As decimals, or growth of exactly the allowance could fail.
+    before, after, allowed = (Fraction(str(each)) for each in (change.before, change.after, gate.percent))
+    state: GateState = "passed" if 100 * (after - before) <= allowed * before else "failed"
+    return state, f"{change.describe(gate.percent)}; {gate.percent:.15g}% allowed"
 
 
 def _correct(build: Report, baseline: Report | None) -> Finding:
     assert build.bench
-    known = baseline.bench.mismatches if baseline and baseline.bench else []
-    inputs = {(mismatch.scalar, mismatch.point) for mismatch in known}
-    new = [wrong.note for wrong in build.bench.mismatches if (wrong.scalar, wrong.point) not in inputs]
-    return not new, f"answers differ: {'; '.join(new)}" if new else "no new wrong answer"
+    before, after = baseline.bench if baseline else None, build.bench
+    known = {(each.scalar, each.point, each.got) for each in before.mismatches} if before else set()
+    if new := [each.note for each in after.mismatches if (each.scalar, each.point, each.got) not in known]:
+        return "failed", f"answers differ: {_first_few(new)}"
+    if not after.correct and not after.mismatches:
+        return "failed", f"the build is {after.verdict}"
+    still = f", but {len(after.mismatches):,} as wrong as the baseline's" if after.mismatches else ""
+    return "passed", f"no new wrong answer{still}"
 
 
-def _sites(build: Report, comparison: Comparison | None) -> Finding:
-    assert build.ct
-    new = comparison.new_sites if comparison else build.ct.sites
-    if new:
-        return False, "secret-dependent " + "; ".join(f"{site.kind} at {site}" for site in new)
-    # A physical bench sees timing vary, but no sites.
-    order = ["constant", "inconclusive", "variable"]
-    if order.index(build.ct.verdict) > order.index(
-        comparison.verdicts["ct"].before if comparison else "constant"
-    ):
-        return False, f"{build.ct.verdict}: {build.ct.reason}"
-    return True, f"no new site; timing is {build.ct.verdict} ({build.ct.source})"
+def _sites(ct: CtResult, before: CtResult | None, comparison: Comparison | None) -> Finding:
+    if new := comparison.new_sites if comparison else ct.sites:
+        return "failed", _first_few(f"secret-dependent {describe_line(line)}" for line in sites_by_line(new))
+    timing = f"timing is {ct.verdict} ({ct.source})"
+    if ct.verdict == "constant":
+        return (
+            "passed",
+            f"no new site; {timing}" if ct.method == "taint" else f"{timing}; no site could be seen",
+        )
+    if before is None or _CT_VERDICTS.index(ct.verdict) > _CT_VERDICTS.index(before.verdict):
+        return "failed", f"{ct.verdict}: {ct.reason}"
+    if ct.verdict == "variable" and not {*ct.varies_with} <= {*(before.varies_with or ["scalar"])}:
+        return "failed", f"{ct.verdict}, with a secret that it did not vary with before: {ct.reason}"
+    if not ct.sites:
+        return "undecided", f"{timing} and was {before.verdict}, with no sites to compare: {ct.reason}"
+    return "passed", f"no new site, but {timing} and was {before.verdict}: {ct.reason}"
 
 
-def _leak(build: Report, baseline: Report | None) -> Finding:
-    assert build.tvla
-    detail = f"{build.tvla.verdict} ({build.tvla.source}): {build.tvla.reason}"
-    if baseline and baseline.tvla and baseline.tvla.verdict == "leak":
-        return True, f"the baseline leaks already; {detail}"
-    return build.tvla.verdict == "not-detected", detail
+def _leak(tvla: TvlaResult, before: TvlaResult | None) -> Finding:
+    detail = f"{tvla.verdict} ({tvla.source}): {tvla.reason}"
+    if not (before and before.verdict == tvla.verdict == "leak"):
+        return "passed" if tvla.verdict == "not-detected" else "failed", detail
+    if worse := _worse_leak(tvla, before):
+        return "failed", f"the baseline leaks too, but {worse}; {detail}"
+    return "passed", f"the baseline leaks already, and nothing shows this leak to be new; {detail}"
+
+
+def _worse_leak(tvla: TvlaResult, before: TvlaResult) -> str | None:
+    if leaks_through_timing(tvla) and not leaks_through_timing(before):
+        return "not through timing"
+    if new := _new_functions(tvla, before):
+        return f"not in {_first_few(str(place.function) for place in new)}"
+    if tvla.max_t > _WORSE * before.max_t * math.sqrt(tvla.traces / before.traces):
+        strength = "|t| {0.max_t:.1f} in {0.traces:,} traces".format
+        return f"with {strength(before)}, not {strength(tvla)}"
+    if tvla.leaking_samples > _WORSE * max(before.leaking_samples, 1):
+        return f"at {before.leaking_samples:,} samples, not {tvla.leaking_samples:,}"
+    return None
+
+
+def _new_functions(tvla: TvlaResult, before: TvlaResult) -> list[LeakingPlace]:
+    """A result lists only the functions that leak most, so a weaker one may be missing from it."""
+    listed = before.leaking_functions
+    if not any(place.function for place in listed):
+        return []
+    is_whole = sum(place.samples for place in listed) >= before.leaking_samples
+    floor = 0 if is_whole else _WORSE * min(place.max_t for place in listed)
+    known = {None, *(place.function for place in listed)}
+    return [place for place in tvla.leaking_functions if place.function not in known and place.max_t > floor]
+
+
+def _first_few(items: Iterable[str]) -> str:
+    listed = list(items)
+    more = f"; and {len(listed) - _LISTED:,} more" if listed[_LISTED:] else ""
+    return "; ".join(listed[:_LISTED]) + more

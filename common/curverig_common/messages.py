@@ -5,6 +5,7 @@ from uuid import UUID
 
 from pydantic import Field
 
+from curverig_common.compatibility import WithOptions
 from curverig_common.jobs.bench import BenchResult
 from curverig_common.jobs.ct import CtResult
 from curverig_common.jobs.spa import SpaResult
@@ -36,12 +37,17 @@ class BenchOffer(Record):
     board: Name
     source: Source
     tags: list[Name] = Field(default=[], max_length=100)
-    jobs: list[JobName] = Field(max_length=100)
+    jobs: list[Name] = Field(max_length=100)
     simulator: Name | None = None
     """Benches that name the same simulator give the same traces, so they may share a campaign."""
 
 
-class Registration(Record):
+class Understanding(Record):
+    understands: list[Name] = Field(default=[], max_length=1000)
+    """The options that the agent knows, as NAME and NAME=CHOICE. Every agent knows the first release's."""
+
+
+class Registration(Understanding):
     """A worker is a group of one agent's benches that runs one job at a time."""
 
     agent: Name
@@ -57,7 +63,7 @@ class LeaseRequest(Record):
     """The benches that cannot take a job now, by name, each with the reason."""
 
 
-class Lease(Record):
+class Lease(WithOptions):
     id: UUID
     """The fencing token: new with every attempt, and worthless once the job has gone to another."""
     build: int

@@ -1,10 +1,11 @@
 """What to measure: the options of `check` and `submit`, and the form fields of a REST submission."""
 
 from collections.abc import Mapping
-from typing import Literal, Self, get_args
+from typing import Annotated, ClassVar, Literal, Self, get_args
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
+from curverig_common.compatibility import GrowingOptions, Vocabulary
 from curverig_common.errors import unknown_name
 from curverig_common.validation import SpellChecked, validated
 
@@ -15,24 +16,72 @@ JOB_NAMES: tuple[JobName, ...] = get_args(JobName)
 MAX_TRACES = 100_000_000
 
 
-class Options(SpellChecked):
+class ConditionOf:
+    """Marks an option with the jobs whose results cannot be compared if it differs. Unmarked, that is all."""
+
+    def __init__(self, *jobs: str) -> None:
+        self.jobs = jobs
+
+
+# The results themselves show where a difference in one of these matters.
+_NO_JOB = ConditionOf()
+
+
+class Options(SpellChecked, GrowingOptions):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    jobs: tuple[JobName, ...] = Field(("bench", "ct"), min_length=1, description="Jobs, comma-separated")
-    traces: int = Field(1000, ge=8, le=MAX_TRACES, description="TVLA traces, both classes together")
-    seed: int = Field(0, ge=0, lt=2**63, description="Fixes every input, class and simulated noise sample")
-    window: tuple[int, int] | None = Field(None, description="Limit TVLA to cycles START:END of the call")
-    function: str | None = Field(
+    first_release: ClassVar[Vocabulary] = {
+        "jobs": ("bench", "ct", "spa", "tvla"),
+        "test_set": ("scalar", "point", "special-scalars", "special-points"),
+        **dict.fromkeys(("traces", "seed", "window", "function", "alpha", "noise"), ()),
+        **dict.fromkeys(("fixed_randomness", "public", "max_cycles"), ()),
+    }
+
+    jobs: Annotated[tuple[JobName, ...], _NO_JOB] = Field(
+        ("bench", "ct"), min_length=1, description="Jobs, comma-separated"
+    )
+    traces: Annotated[int, _NO_JOB] = Field(
+        1000, ge=8, le=MAX_TRACES, description="TVLA traces, both classes together"
+    )
+    seed: Annotated[int, _NO_JOB] = Field(
+        0, ge=0, lt=2**63, description="Fixes every input, class and simulated noise sample"
+    )
+    window: Annotated[tuple[int, int] | None, ConditionOf("tvla")] = Field(
+        None, description="Limit TVLA to cycles START:END of the call"
+    )
+    function: Annotated[str | None, ConditionOf("tvla")] = Field(
         None, max_length=200, description="Limit TVLA to the first call of this function"
     )
-    test_set: TestSet = Field("scalar", description="What TVLA holds fixed against random inputs")
-    alpha: float = Field(1e-5, ge=1e-12, le=0.1, description="TVLA's false-alarm rate for the whole trace")
-    noise: float = Field(2.0, ge=0, le=100, description="Simulated noise sigma, where one flipped bit is 1")
-    fixed_randomness: bool = Field(False, description="Give every call the same random seed")
-    public: tuple[str, ...] = Field(
+    test_set: Annotated[TestSet, ConditionOf("tvla")] = Field(
+        "scalar", description="What TVLA holds fixed against random inputs"
+    )
+    alpha: Annotated[float, _NO_JOB] = Field(
+        1e-5, ge=1e-12, le=0.1, description="TVLA's false-alarm rate for the whole trace"
+    )
+    noise: Annotated[float, ConditionOf("spa", "tvla")] = Field(
+        2.0, ge=0, le=100, description="Simulated noise sigma, where one flipped bit is 1"
+    )
+    fixed_randomness: Annotated[bool, ConditionOf("ct", "spa", "tvla")] = Field(
+        False, description="Give every call the same random seed"
+    )
+    public: Annotated[tuple[str, ...], ConditionOf("ct")] = Field(
         (), max_length=100, description="Sites that ct accepts: FUNCTION, FILE:LINE or 0xADDRESS"
     )
-    max_cycles: int | None = Field(None, ge=1000, le=10**11, description="Cycles after which a call has hung")
+    max_cycles: Annotated[int | None, _NO_JOB] = Field(
+        None, ge=1000, le=10**11, description="Cycles after which a call has hung"
+    )
+
+    @property
+    def limits_tvla(self) -> bool:
+        return bool(self.window or self.function)
+
+    @classmethod
+    def conditions_of(cls, job: str) -> list[str]:
+        return [
+            name
+            for name, field in cls.model_fields.items()
+            if all(job in mark.jobs for mark in field.metadata if isinstance(mark, ConditionOf))
+        ]
 
     @field_validator("public", mode="before")
     @classmethod

@@ -6,6 +6,7 @@ from typing import Annotated, Generic, Literal, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field
 
+from curverig_common.compatibility import WithOptions
 from curverig_common.options import MAX_TRACES, Options
 from curverig_common.report import State
 from curverig_common.results import Record, Source
@@ -44,7 +45,7 @@ class Published(Record, Generic[Item]):
 
 
 class BuildSummary(Record):
-    """A build's headline figures, each job's with its source."""
+    """A build's headline figures, each job's with its source and its scope."""
 
     id: int
     state: State
@@ -73,6 +74,12 @@ class BuildSummary(Record):
     tvla_verdict: str | None = None
     traces: int | None = None
     max_t: float | None = None
+    bench_scope: str | None = None
+    ct_scope: str | None = None
+    spa_scope: str | None = None
+    tvla_scope: str | None = None
+    tvla_partial: bool | None = None
+    """Whether only part of the call was tested."""
 
 
 class MoreTraces(Record, SpellChecked):
@@ -118,8 +125,12 @@ class ScheduleRequest(Record, SpellChecked):
     """None for the build's own. Run n adds n to the seed."""
 
 
-class ScheduleInfo(ScheduleRequest):
+class ScheduleInfo(WithOptions):
     id: int
+    build: int
+    at: TimeOfDay
+    until: TimeOfDay | None = None
+    options: Options
     time_zone: str
     next_run_at: datetime
     runs: int

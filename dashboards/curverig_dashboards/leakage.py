@@ -18,14 +18,17 @@ _CAMPAIGN = variable(
 _PANELS = [
     rows(
         "Verdicts by build",
-        "Three separate answers. `not-detected` holds only for that many traces and effects of that size. "
+        "Three separate answers. `not-detected` holds only for its scope, traces and size of effect. "
         "Regular steps can still give key bits away; guessing gets 50%.",
         f"""
         SELECT build, {FIRMWARE} AS firmware, left(commit, 12) AS commit, source,
                max(verdict) FILTER (WHERE job = 'ct') AS timing,
                max(verdict) FILTER (WHERE job = 'spa') AS "SPA", max(bits_recovered) AS bits,
-               max(verdict) FILTER (WHERE job = 'tvla') AS "TVLA", max(traces) AS traces,
-               max(max_t) AS "max |t|", max(threshold) AS threshold, max(detectable_effect) AS "effect, sigma"
+               max(verdict || CASE WHEN partial AND verdict = 'not-detected' THEN ' in part' ELSE '' END)
+                   FILTER (WHERE job = 'tvla') AS "TVLA", max(traces) AS traces,
+               max(max_t) AS "max |t|", max(threshold) AS threshold,
+               max(detectable_effect) AS "effect, sigma",
+               string_agg(job || ': ' || scope, '. ' ORDER BY job) AS scope
         FROM reporting.results WHERE job <> 'bench' AND {CHOSEN} AND build = ANY(ARRAY(
             SELECT build FROM reporting.results
             WHERE job <> 'bench' AND $__timeFilter(created_at) AND {CHOSEN}

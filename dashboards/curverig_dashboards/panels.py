@@ -19,7 +19,7 @@ FULL, HALF = 24, 12
 _COLOURS = {
     "green": ("correct", "constant", "not-detected", "idle", "met"),
     "red": ("variable", "leak", "irregular", "failed", "offline", "not met"),
-    "orange": ("incorrect", "inconclusive", "unavailable"),
+    "orange": ("incorrect", "inconclusive", "not-detected in part", "unavailable"),
     "blue": ("running", "busy"),
 }
 _COLOURED = "/^(answers|timing|SPA|TVLA|state|outcome)$/"

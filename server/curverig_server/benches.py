@@ -31,17 +31,22 @@ def register(db: Session, token_id: int, registration: Registration) -> UUID:
         if bench.worker_id:
             _check_owner(db, bench, token_id)
         bench.worker_id, bench.board, bench.source = worker.id, board_named(offer.board).name, offer.source
-        bench.tags, bench.jobs, bench.problem = offer.tags, list(offer.jobs), None
+        bench.tags, bench.jobs, bench.problem = offer.tags, offer.jobs, None
+        bench.understands = registration.understands
         bench.origin = f"simulator {offer.simulator}" if offer.simulator else f"bench {bench.title}"
         db.add(bench)
     return worker.id
 
 
 def suits() -> ColumnElement[bool]:
+    """Of a Job and a Bench: it is as was asked, and its agent understands the job and all its options."""
+    return and_(is_as_asked(), Job.name == any_(Bench.jobs), Job.needs.contained_by(Bench.understands))
+
+
+def is_as_asked() -> ColumnElement[bool]:
     """Of a Job and a Bench: it is the board, the kind and the tags that were asked for."""
     return and_(
         Job.board == Bench.board,
-        Job.name == any_(Bench.jobs),
         or_(Job.wanted_source.is_(None), Job.wanted_source == Bench.source),
         Job.tags.contained_by(Bench.tags),
     )

@@ -73,7 +73,10 @@ def enqueue(db: Session, settings: Settings, build: Build, options: Options, **p
     _check_room(db, settings, len(options.jobs))
     build.state = "queued"
     build.options = options.model_dump(mode="json")
-    build.jobs = [Job(name=name, state="queued", board=build.board, **placing) for name in options.jobs]
+    needs = options.needs("jobs")  # A bench says which jobs it can run.
+    build.jobs = [
+        Job(name=name, state="queued", board=build.board, needs=needs, **placing) for name in options.jobs
+    ]
     db.add(build)
     db.flush()
 
@@ -101,10 +104,10 @@ def add_traces(db: Session, settings: Settings, build_id: int, more: int) -> Non
     if not keeps_firmware(db, job.build):
         raise Conflict(f"the firmware of build {build_id} is past its retention: submit it again")
     _check_room(db, settings, 1)
-    earlier = Options.model_validate(job.build.options)
     # Each further look at the data is another chance of a false alarm. Halving keeps their sum under 2 alpha.
-    changes = {"traces": job.traces + more, "alpha": earlier.alpha / 2}
-    job.build.options = parse_options(earlier.model_dump() | changes).model_dump(mode="json")
+    changes = {"traces": job.traces + more, "alpha": job.build.options["alpha"] / 2}
+    parse_options(changes)
+    job.build.options = job.build.options | changes
     job.state, job.finished_at, job.lease_id, job.deadline, job.setbacks = "queued", None, None, None, 0
     job.wanted_source, job.not_before, job.error = job.source, func.now(), None
     update_state(db, build_id)

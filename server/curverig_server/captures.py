@@ -26,6 +26,7 @@ from curverig_server.settings import Settings
 
 _MOST_WAITING = 100
 _FOLDER = "captures"
+_REPORTED = ("id", "state", "files", "options", "created_at", "error", "tvla")
 
 
 def file_key(capture: int, part: Part) -> str:
@@ -46,6 +47,7 @@ def submit(service: Service, files: Mapping[Part, tuple[str, IO[bytes]]], option
             state="queued",
             files={part: storable(name)[-200:] for part, (name, _) in files.items()},
             options=options.model_dump(mode="json"),
+            needs=options.needs(),
         )
         db.add(capture)
     changes: dict[str, object] = {"state": "failed", "error": "its files could not be stored"}
@@ -63,13 +65,18 @@ def report_of(db: Session, capture_id: int) -> CaptureReport:
     capture = db.get(Capture, capture_id)
     if capture is None:
         raise NotFound(f"there is no capture {capture_id}")
-    return CaptureReport.model_validate(capture, from_attributes=True)
+    report = CaptureReport.model_validate({field: getattr(capture, field) for field in _REPORTED})
+    if capture.needs and capture.state == "queued":
+        report.waiting = f"waiting for an agent that is new enough to know {', '.join(capture.needs)}"
+    return report
 
 
 def list_captures(db: Session, before: int | None, limit: int) -> Page[CaptureSummary]:
     """Newest first."""
     headlines = (Capture.tvla[field].label(field) for field in ("source", "verdict", "traces", "max_t"))
-    query = select(Capture.id, Capture.state, Capture.files, Capture.created_at, Capture.error, *headlines)
+    partial = Capture.options["window"].astext.is_not(None).label("partial")
+    about = (Capture.id, Capture.state, Capture.files, Capture.created_at, Capture.error, Capture.scope)
+    query = select(*about, partial, *headlines)
     if before:
         query = query.where(Capture.id < before)
     rows = db.execute(query.order_by(Capture.id.desc()).limit(limit + 1)).all()
@@ -77,9 +84,12 @@ def list_captures(db: Session, before: int | None, limit: int) -> Page[CaptureSu
     return Page(items=items, next=items[-1].id if len(rows) > limit else None)
 
 
-def lease_next(db: Session, settings: Settings, token_id: int) -> CaptureLease | None:
+def lease_next(db: Session, settings: Settings, token_id: int, understood: list[str]) -> CaptureLease | None:
     free = select(Capture).where(
-        Capture.has_files, Capture.state.not_in(FINISHED), Capture.free_at <= func.now()
+        Capture.has_files,
+        Capture.state.not_in(FINISHED),
+        Capture.free_at <= func.now(),
+        Capture.needs.contained_by(understood),
     )
     while capture := db.scalar(free.order_by(Capture.id).limit(1).with_for_update(skip_locked=True)):
         if capture.attempts >= settings.max_attempts:
@@ -115,6 +125,7 @@ def renew(capture: Capture, settings: Settings) -> None:
 def finish(capture: Capture, outcome: CaptureOutcome) -> None:
     if outcome.tvla:
         capture.state, capture.tvla = "done", outcome.tvla.model_dump(mode="json")
+        capture.scope = outcome.tvla.scope
     else:
         capture.state, capture.error = "failed", storable(outcome.error)
 

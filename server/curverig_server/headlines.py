@@ -1,28 +1,37 @@
 """A result's headline figures are stored in columns too, so that lists and dashboards read no JSON."""
 
+from curverig_common.compatibility import divide
 from curverig_common.errors import InputError
 from curverig_common.jobs.bench import BenchResult
 from curverig_common.jobs.ct import CtResult
 from curverig_common.jobs.spa import SpaResult
 from curverig_common.jobs.tvla import TvlaResult
-from curverig_common.report import JobResult
+from curverig_common.options import Options
+from curverig_common.report import JobResult, fill_in_conditions, is_partial
 from curverig_common.resources import BuildSummary
 from curverig_server.models import Build, Job
 
 
 def record_result(job: Job, result: JobResult) -> None:
+    options = Options.model_validate(divide(job.build.options, Options.vocabulary())[0])
+    fill_in_conditions(result, options)
     match job.name, result:
         case "bench", BenchResult() as bench:
             job.cycles, job.flash_bytes, job.stack_bytes = bench.cycles, bench.flash_bytes, bench.stack_bytes
             job.energy_uj, job.energy_source = bench.energy_uj, bench.energy_source
             job.cycles_kind = bench.cycles_kind
         case "tvla", TvlaResult() as tvla:
-            job.traces, job.max_t = tvla.traces, tvla.max_t
+            job.traces, job.max_t, job.partial = (
+                tvla.traces,
+                tvla.max_t,
+                is_partial(tvla, options.limits_tvla),
+            )
         case ("ct", CtResult()) | ("spa", SpaResult()):
             pass
         case _:
             raise InputError(f"that is not the result of a {job.name} job")
-    job.source, job.verdict, job.result = result.source, result.verdict, result.model_dump(mode="json")
+    job.source, job.verdict, job.scope = result.source, result.verdict, result.scope
+    job.result = result.model_dump(mode="json")
 
 
 def summary_of(build: Build) -> BuildSummary:
@@ -38,12 +47,14 @@ def summary_of(build: Build) -> BuildSummary:
                 job.stack_bytes,
             )
             summary.energy_uj, summary.energy_source = job.energy_uj, job.energy_source
-            summary.cycles_kind = job.cycles_kind
+            summary.cycles_kind, summary.bench_scope = job.cycles_kind, job.scope
         elif job.name == "ct":
-            summary.ct_source, summary.ct_verdict = job.source, job.verdict
+            summary.ct_source, summary.ct_verdict, summary.ct_scope = job.source, job.verdict, job.scope
         elif job.name == "spa":
             summary.spa_source, summary.spa_regular = job.source, job.verdict == "regular"
+            summary.spa_scope = job.scope
         elif job.name == "tvla":
             summary.tvla_source, summary.tvla_verdict = job.source, job.verdict
             summary.traces, summary.max_t = job.traces, job.max_t
+            summary.tvla_scope, summary.tvla_partial = job.scope, job.partial
     return summary

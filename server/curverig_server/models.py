@@ -93,6 +93,8 @@ class Bench(Base):
     source: Mapped[Source]
     tags: Mapped[list[str]]
     jobs: Mapped[list[str]]
+    understands: Mapped[list[str]] = mapped_column(server_default="{}")
+    """The options that its agent knows."""
     origin: Mapped[str]
     """Traces may be summed together only if their benches agree in this."""
     problem: Mapped[str | None]
@@ -175,6 +177,8 @@ class Job(Base):
     board: Mapped[str]
     wanted_source: Mapped[Source | None]
     tags: Mapped[list[str]] = mapped_column(server_default="{}")
+    needs: Mapped[list[str]] = mapped_column(server_default="{}")
+    """The options that its agent must know, beyond the first release's."""
     priority: Mapped[int] = mapped_column(server_default="0")
     long: Mapped[bool] = mapped_column(server_default="false")
     """It has run for a while, so jobs of its priority that have not go first."""
@@ -201,6 +205,9 @@ class Job(Base):
     result: Mapped[Json | None] = mapped_column(deferred=True)
     source: Mapped[Source | None]
     verdict: Mapped[str | None]
+    scope: Mapped[str | None]
+    partial: Mapped[bool | None]
+    """Whether TVLA tested only part of the call."""
     cycles: Mapped[int | None]
     cycles_kind: Mapped[str | None]
     flash_bytes: Mapped[int | None]
@@ -255,7 +262,10 @@ class Capture(Base):
     has_files: Mapped[bool] = mapped_column(server_default="true")
     error: Mapped[str | None]
     tvla: Mapped[Json | None]
+    scope: Mapped[str | None]
 
+    needs: Mapped[list[str]] = mapped_column(server_default="{}")
+    """The options that its agent must know, beyond the first release's."""
     free_at: Mapped[datetime | None]
     """From when an agent may lease it: once its files are stored, and again when a lease ends."""
     attempts: Mapped[int] = mapped_column(server_default="0")

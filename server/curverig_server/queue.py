@@ -11,7 +11,6 @@ from sqlalchemy.orm import Session
 
 from curverig_common.errors import InputError
 from curverig_common.messages import MAX_LOG_LINES, Heartbeat, HeartbeatReply, Lease, LeaseRequest, Outcome
-from curverig_common.options import Options
 from curverig_common.report import FINISHED, State
 from curverig_server.benches import may_take
 from curverig_server.builds import update_state
@@ -62,7 +61,7 @@ def lease_next(
         build=job.build_id,
         job=job.name,
         bench=bench.name,
-        options=Options.model_validate(job.build.options),
+        options=job.build.options,
         seconds=settings.lease_seconds,
         firmware_sha256=job.build.sha256,
         keep_traces=job.keep_traces,

@@ -6,11 +6,12 @@ from pydantic import AwareDatetime, ConfigDict, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload, selectinload, undefer
 
+from curverig_common.options import Options
 from curverig_common.report import JobStatus, Report, State
 from curverig_common.resources import MAX_ID, BuildSummary, Page
 from curverig_common.submission import Line
 from curverig_common.validation import SpellChecked
-from curverig_server.benches import is_online, may_take, suits
+from curverig_server.benches import is_as_asked, is_online, may_take, suits
 from curverig_server.errors import NotFound
 from curverig_server.headlines import summary_of
 from curverig_server.models import Bench, Build, Job
@@ -91,11 +92,20 @@ def _why_waiting(db: Session, settings: Settings, job: Job) -> str | None:
     if job.not_before > datetime.now(UTC):
         reasons.append(f"starts at {job.not_before.astimezone(settings.time_zone):%Y-%m-%d %H:%M %Z}")
     if not suitable:
-        kind = {"measured": "physical ", "simulated": "simulated ", None: ""}[job.wanted_source]
-        tags = f" tagged {', '.join(job.tags)}" if job.tags else ""
-        reasons.append(f"no {kind}{job.board} bench{tags} that can run {job.name} is online")
+        reasons.append(_why_none_suits(db, settings, job))
     elif all(bench.problem for bench, _ in suitable):
         reasons.extend(f"{bench.title} is unavailable: {bench.problem}" for bench, _ in suitable)
     elif not any(allowed for _, allowed in suitable):
         reasons.append(f"waiting for {job.checkpoint_origin}, which took the traces so far")
     return "; ".join(reasons) or None
+
+
+def _why_none_suits(db: Session, settings: Settings, job: Job) -> str:
+    as_asked = select(Bench).join(Job, is_as_asked()).join(Bench.worker)
+    for bench in db.scalars(as_asked.where(Job.id == job.id, is_online(settings))):
+        needs = job.needs if job.name in Options.first_release["jobs"] else [f"jobs={job.name}", *job.needs]
+        if unknown := [term for term in needs if term not in bench.understands]:
+            return f"waiting for a newer agent: that of {bench.title} does not know {', '.join(unknown)}"
+    kind = {"measured": "physical ", "simulated": "simulated ", None: ""}[job.wanted_source]
+    tags = f" tagged {', '.join(job.tags)}" if job.tags else ""
+    return f"no {kind}{job.board} bench{tags} that can run {job.name} is online"

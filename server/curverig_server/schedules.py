@@ -6,12 +6,13 @@ from datetime import UTC, datetime
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from curverig_common.compatibility import divide
 from curverig_common.errors import CurverigError, InputError
-from curverig_common.options import Options
+from curverig_common.options import Options, parse_options
 from curverig_common.resources import ScheduleInfo, ScheduleRequest
 from curverig_server.builds import enqueue, find_build, keeps_firmware
 from curverig_server.clock import next_occurrence, time_of_day
-from curverig_server.models import Build, Schedule
+from curverig_server.models import Build, Json, Schedule
 from curverig_server.service import Service
 from curverig_server.settings import Settings
 
@@ -29,7 +30,7 @@ def create_schedule(db: Session, settings: Settings, request: ScheduleRequest) -
         build=build,
         at=at,
         until=until,
-        options=request.options.model_dump(mode="json") if request.options else build.options,
+        options=_options_for(build, request.options),
         next_run_at=next_occurrence(at, datetime.now(UTC), settings.time_zone),
     )
     db.add(schedule)
@@ -43,7 +44,7 @@ def describe(schedule: Schedule, settings: Settings) -> ScheduleInfo:
         build=schedule.build_id,
         at=f"{schedule.at:%H:%M}",
         until=f"{schedule.until:%H:%M}" if schedule.until else None,
-        options=Options.model_validate(schedule.options),
+        options=schedule.options,
         time_zone=settings.time_zone.key,
         next_run_at=schedule.next_run_at,
         runs=schedule.runs,
@@ -64,6 +65,18 @@ def run_due_schedules(service: Service) -> None:
                 schedule.error = str(error)
                 log.warning("a schedule did not run", extra={"schedule": schedule.id, "cause": str(error)})
             schedule.next_run_at = next_occurrence(schedule.at, now, service.settings.time_zone)
+
+
+def _options_for(build: Build, given: Options | None) -> Json:
+    if given is None:
+        return build.options
+    options = given.model_dump(mode="json")
+    if given.model_fields_set != Options.first_release.keys():
+        return options
+    # The first release's command sends back all that it saw of the build's options, with its user's changes.
+    seen = Options.model_validate(divide(build.options, Options.first_release)[0]).model_dump(mode="json")
+    changes = {name: value for name, value in options.items() if value != seen[name]}
+    return parse_options(build.options | changes).model_dump(mode="json")
 
 
 def _run(db: Session, settings: Settings, schedule: Schedule, now: datetime) -> None:

@@ -82,6 +82,46 @@ def test_full_pages_show_their_figures_and_keep_markup_as_text(server, page):
         assert page.locator("main img, .chart a, main a[href='/lab']").count() == 0, path
 
 
+def test_a_verdict_shows_what_it_covers(server, page):
+    worker = server.worker()
+    toolchain = {"compilers": [MARKUP], "helpers": ["__aeabi_lmul"]}
+    place = {"function": "ladder", "file": "a.c", "secrets": ["randomness"]}
+    loop = [{**place, "kind": "address", "address": n, "line": 3} for n in range(40)]
+    nonce = {
+        "verdict": "variable",
+        "varies_with": ["randomness"],
+        "sites": [*loop, {**place, "kind": "branch", "address": 99, "line": 7}],
+        "witness": [{"scalar": "01", "point": "02", "cycles": 1000 + n, "seed": f"5eed{n}"} for n in (1, 2)],
+        "carried_state": ["call_count"],
+        "toolchain": toolchain,
+    }
+    whole = measured_build(server, worker, {"tvla": {"covered_cycles": (0, 10**6), "call_cycles": 10**6}})
+    results = {"ct": nonce, "tvla": {"covered_cycles": (0, 1000), "call_cycles": 10**6}}
+    part = measured_build(server, worker, results, window="0:1000")
+    report = server.client.report(part)
+    page.set_viewport_size(PHONE)
+    log_in(page, server.admin_token)
+
+    visit(page, f"/builds/{whole}")
+    expect(page.locator(".verdict.good[href='#tvla'] strong")).to_have_text("No leak detected")
+    text = visit(page, f"/builds/{part}")
+    expect(page.locator(".verdict.unsure[href='#tvla']")).to_contain_text("detected in 0.1% of the call")
+    for job in report.options.jobs:
+        expect(page.locator(f".verdict[href='#{job}']")).to_contain_text(report.result_of(job).scope)
+    phrases = ["Depends on the randomness", "seed 5eed1", "seed 5eed2", "call_count", MARKUP, "__aeabi_lmul"]
+    assert [phrase for phrase in phrases if phrase not in text] == []
+    branch, addresses = page.locator("#ct tbody tr").all_inner_texts()
+    assert ("branch on the randomness" in branch, "and 39 more there" in addresses) == (True, True)
+
+    for path in ("/ranking", "/history", "/"):
+        assert report.tvla.scope in visit(page, path)
+        expect(page.locator("[data-label='TVLA'] .chip.unsure")).to_have_text(["not seen in part"])
+    expect(page.locator("[data-label='TVLA'] .chip.good")).to_have_text(["not detected"])
+    text = visit(page, f"/compare?baseline={whole}&build={part}")
+    assert "since the baseline's window is not set and the build's 0:1000" in text
+    assert report.ct.scope in text
+
+
 def test_a_chart_shows_markup_as_text_and_opens_the_build(server, page):
     builds = fill(server)
     log_in(page, server.admin_token)

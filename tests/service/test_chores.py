@@ -101,6 +101,7 @@ def test_the_webhook_is_signed_and_tried_again(start_server):
     assert signature == "sha256=" + hmac.new(b"shared", body, hashlib.sha256).hexdigest()
     event = json.loads(body)
     assert (event["url"], event["build"]["commit"]) == (f"https://lab.example/builds/{build}", "abc")
+    assert event["build"]["bench_scope"] == server.client.report(build).bench.scope
 
 
 def apply_retention(service):

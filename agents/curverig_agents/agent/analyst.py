@@ -13,8 +13,9 @@ from functools import partial
 from pathlib import Path
 
 from curverig_agents.agent.contact import Stopped, heartbeats, persistently
-from curverig_common.captures import CaptureLease, CaptureOutcome, Part
+from curverig_common.captures import CaptureLease, CaptureOptions, CaptureOutcome, Part
 from curverig_common.client import Client, Refused, ServerUnreachable
+from curverig_common.messages import Understanding
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,8 @@ class Analyst:
                 log.warning("a capture must wait", extra={"cause": str(error)})
 
     def _lease(self) -> CaptureLease | None:
-        answer = self._client.request("POST", "/capture-leases").json()
+        request = Understanding(understands=CaptureOptions.understood())
+        answer = self._client.request("POST", "/capture-leases", request).json()
         return CaptureLease.model_validate(answer) if answer else None
 
     def _attempt(self, lease: CaptureLease) -> None:

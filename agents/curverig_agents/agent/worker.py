@@ -105,12 +105,16 @@ class Worker:
         return Lease.model_validate(answer) if answer else None
 
     def _register(self, offers: list[BenchOffer]) -> UUID:
-        registration = Registration(agent=self._settings.name, benches=offers)
+        registration = Registration(
+            agent=self._settings.name, benches=offers, understands=Options.understood()
+        )
         worker = self._client.read(Registered, "POST", "/workers", registration).worker
         log.info("benches offered", extra={"benches": list(self._benches), "server": self._client.url})
         return worker
 
     def _run(self, lease: Lease, attempt: Attempt) -> Outcome:
+        if unknown := sorted(lease.later_options.keys() - {"jobs"}):
+            return Outcome(state="retry", error=f"this agent does not know {', '.join(unknown)}"[:MAX_TEXT])
         try:
             # A build's jobs mostly come in a row.
             if self._image is None or self._image.sha256 != lease.firmware_sha256:

@@ -3,7 +3,9 @@
 import re
 from xml.etree import ElementTree
 
+from curverig._cli.render import UNKNOWN_RESULT, later_options
 from curverig_common.gates import GateResult
+from curverig_common.jobs.bench import BenchResult
 from curverig_common.report import JobStatus, Report
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -34,10 +36,12 @@ def junit(report: Report, gates: list[GateResult]) -> bytes:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{xml}\n'.encode()
 
 
-def markdown(report: Report, gates: list[GateResult], page: str) -> bytes:
+def markdown(report: Report, gates: list[GateResult], page: str | None) -> bytes:
     about = [_plain(text) for text in (report.label, report.branch, report.commit) if text]
     lines = [f"### {_plain(report.name)} on {report.board}: {report.state}", ""]
-    lines += [" · ".join([f"[Build {report.id}](<{page}>)", *about]), "", "| Job | Result |", "|---|---|"]
+    if about := ([f"[Build {report.id}](<{page}>)"] if page else []) + about:
+        lines += [" · ".join(about), ""]
+    lines += ["| Job | Result |", "|---|---|"]
     lines += [f"| {job.name} | {_plain(_finding(report, job))} |" for job in report.jobs]
     if gates:
         lines += ["", "| Gate | State | Detail |", "|---|---|---|"]
@@ -50,13 +54,16 @@ def markdown(report: Report, gates: list[GateResult], page: str) -> bytes:
 def _finding(report: Report, job: JobStatus) -> str:
     if job.state != "done":
         return f"{job.state}: {job.error}" if job.error else job.state
-    result = getattr(report, job.name)
-    if job.name != "bench":
-        return f"{result.verdict} ({result.source}): {result.reason}"
+    result = report.result_of(job.name)
+    if result is None:
+        return f"done; {UNKNOWN_RESULT}"
+    scope = "; ".join(filter(None, [result.scope, later_options(report)]))
+    if not isinstance(result, BenchResult):
+        return f"{result.verdict} ({result.source}): {result.reason}. Scope: {scope}"
     return (
         f"{result.verdict}: {result.cycles:,} cycles, {result.flash_bytes:,} bytes of flash and "
         f"{result.stack_bytes:,} of stack ({result.source}), "
-        f"{result.energy_uj:,.1f} µJ ({result.energy_source})"
+        f"{result.energy_uj:,.1f} µJ ({result.energy_source}). Scope: {scope}"
     )
 
 

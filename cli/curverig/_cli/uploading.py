@@ -15,11 +15,10 @@ from curverig_agents.trace_files.project import project_files
 from curverig_common.captures import CaptureReport, Part
 from curverig_common.client import Client
 from curverig_common.errors import CurverigError
-from curverig_common.jobs.tvla import TvlaResult
 from curverig_common.report import FINISHED
 
 
-def analyse_on_server(files: Mapping[Part, Path], fields: Mapping[str, object]) -> TvlaResult:
+def analyse_on_server(files: Mapping[Part, Path], fields: Mapping[str, object]) -> CaptureReport:
     with Client.from_environment() as client:
         with ExitStack() as stack:
             contents = {
@@ -29,12 +28,14 @@ def analyse_on_server(files: Mapping[Part, Path], fields: Mapping[str, object]) 
             report = client.read(CaptureReport, "POST", "/captures", data=form, files=contents, timeout=600)
         page = f"/captures/{report.id}"
         stderr.print(f"Waiting for an agent to analyse {client.url}{page}", soft_wrap=True)
+        if report.waiting:
+            stderr.print(f"It is {report.waiting}", soft_wrap=True)
         while report.state not in FINISHED:
             time.sleep(POLL_SECONDS)
             report = outlasting_outages(lambda: client.read(CaptureReport, "GET", page))
     if report.tvla is None:
         raise CurverigError(f"capture {report.id} failed: {report.error}")
-    return report.tvla
+    return report
 
 
 def _as_one_file(path: Path) -> IO[bytes]:

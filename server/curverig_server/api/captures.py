@@ -18,6 +18,7 @@ from curverig_common.captures import (
     Part,
 )
 from curverig_common.errors import InputError
+from curverig_common.messages import Understanding
 from curverig_common.resources import Page
 from curverig_server import captures
 from curverig_server.access import Agent, TheService, may_read, may_submit
@@ -79,10 +80,14 @@ def get_capture(capture: Id, service: TheService) -> CaptureReport:
 
 
 @router.post("/capture-leases", tags=["agents"])
-def lease_capture(agent: Agent, service: TheService) -> CaptureLease | None:
-    """Take the capture that has waited longest; null if there is none."""
+def lease_capture(
+    agent: Agent, service: TheService, request: Understanding | None = None
+) -> CaptureLease | None:
+    """Take the capture that has waited longest, of those that the agent understands; null if none."""
     with service.transaction() as db:
-        return captures.lease_next(db, service.settings, agent.token_id)
+        return captures.lease_next(
+            db, service.settings, agent.token_id, request.understands if request else []
+        )
 
 
 @router.get("/capture-leases/{lease}/files/{part}", tags=["agents"], **gives_bytes(documented(404, 409)))

@@ -1,10 +1,12 @@
 """Numbers and times as the pages write them."""
 
+import math
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from curverig_common.durations import duration
 from curverig_common.jobs.bench import FunctionCost
+from curverig_common.jobs.ct import sites_by_line
 
 
 def number(value: float, decimals: int = 0) -> str:
@@ -24,7 +26,7 @@ def growth(percentage: float) -> str:
     """A change too small for one decimal still shows its sign."""
     if percentage == 0:
         return "same"
-    return f"{percentage:+,.1f}%" if abs(percentage) >= 0.1 else f"{percentage:+.1g}%"
+    return f"{percentage:+,.{max(1, -math.floor(math.log10(abs(percentage))))}f}%"
 
 
 def moment(when: datetime) -> str:
@@ -50,4 +52,11 @@ def by_function(profile: Iterable[FunctionCost]) -> dict[str, int]:
     return {cost.function: cost.cycles for cost in profile}
 
 
-FILTERS = (number, amount, percent, growth, moment, ago, duration, cycles_source, short_commit, by_function)
+def secrets(names: Iterable[str]) -> str:
+    return " and ".join(f"the {name}" for name in dict.fromkeys(names))
+
+
+FILTERS = (
+    *(number, amount, percent, growth, moment, ago, duration),
+    *(cycles_source, short_commit, by_function, secrets, sites_by_line),
+)

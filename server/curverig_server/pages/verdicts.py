@@ -6,7 +6,8 @@ from curverig_common.jobs.bench import BenchResult
 from curverig_common.jobs.ct import CtResult
 from curverig_common.jobs.spa import SpaResult
 from curverig_common.jobs.tvla import TvlaResult
-from curverig_common.report import JobResult
+from curverig_common.report import JobResult, is_partial, leaks_through_timing
+from curverig_server.pages.formats import secrets
 
 Tone = Literal["good", "bad", "unsure"]
 
@@ -26,7 +27,8 @@ class Verdict(NamedTuple):
     detail: str
 
 
-def verdict_of(result: JobResult) -> Verdict:
+def verdict_of(result: JobResult, limited: bool = False) -> Verdict:
+    """`limited` says that a window or a function was asked for."""
     match result:
         case BenchResult():
             return _answers(result)
@@ -35,7 +37,7 @@ def verdict_of(result: JobResult) -> Verdict:
         case SpaResult():
             return _one_trace(result)
         case TvlaResult():
-            return _many_traces(result)
+            return _many_traces(result, limited)
 
 
 def _answers(bench: BenchResult) -> Verdict:
@@ -48,10 +50,10 @@ def _answers(bench: BenchResult) -> Verdict:
 def _timing(ct: CtResult) -> Verdict:
     detail = _sentence(ct.reason)
     if ct.verdict == "variable":
-        return Verdict("bad", "Depends on the scalar", detail)
+        return Verdict("bad", f"Depends on {secrets(ct.varies_with or ['scalar'])}", detail)
     if ct.verdict == "inconclusive":
         return Verdict("unsure", "Inconclusive", detail)
-    # Only following the scalar through the code covers inputs that were not tried.
+    # Only following the secrets through the code covers inputs that were not tried.
     return Verdict("good", "Constant time" if ct.method == "taint" else "No variation seen", detail)
 
 
@@ -75,19 +77,31 @@ def _one_trace(spa: SpaResult) -> Verdict:
     return Verdict("unsure", "No better than guessing", f"This attack read {spa.bits_recovered:.1%}. {shape}")
 
 
-def _many_traces(tvla: TvlaResult) -> Verdict:
+def _many_traces(tvla: TvlaResult, limited: bool) -> Verdict:
     detail = _sentence(tvla.reason)
     if tvla.verdict == "inconclusive":
         return Verdict("unsure", "Inconclusive", detail)
-    if tvla.verdict == "leak" and tvla.reason.startswith("timing"):
+    if leaks_through_timing(tvla):
         return Verdict("bad", "Leaks through timing", detail)
     if tvla.verdict == "leak":
         varied = _VARIED.get(tvla.test_set or "", "the input")
         return Verdict("bad", "Leaks", f"Power depends on {varied}: {tvla.reason}.")
+    where = f" in {_part(tvla)}" if is_partial(tvla, limited) else ""
     if tvla.second_order_max_t > tvla.threshold:
         second = f"At second order |t| reaches {tvla.second_order_max_t:.1f}, which is over the threshold."
-        return Verdict("unsure", "No first-order leak detected", f"{detail} {second}")
-    return Verdict("good", "No leak detected", detail)
+        return Verdict("unsure", f"No first-order leak detected{where}", f"{detail} {second}")
+    return Verdict("unsure" if where else "good", f"No leak detected{where}", detail)
+
+
+def _part(tvla: TvlaResult) -> str:
+    """Rounded down, so that it never claims more than was tested."""
+    if not tvla.covered_cycles:
+        return "part of the traces"
+    if not tvla.call_cycles:
+        return "part of the call"
+    start, end = tvla.covered_cycles
+    tenths = 1000 * (end - start) // tvla.call_cycles
+    return f"{tenths / 10:g}% of the call" if tenths else "under 0.1% of the call"
 
 
 def _bits_read(share: float) -> str:

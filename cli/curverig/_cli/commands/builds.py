@@ -10,6 +10,7 @@ from curverig._cli.waiting import require_done, wait_for
 from curverig_common.boards import board_named
 from curverig_common.client import Client
 from curverig_common.comparison import Comparison
+from curverig_common.jobs.ct import describe_line, sites_by_line
 from curverig_common.options import MAX_TRACES
 from curverig_common.report import Report
 from curverig_common.resources import MoreTraces
@@ -46,7 +47,7 @@ def list_builds(limit: int, as_csv: bool, as_json: bool, **filters: Any) -> None
         builds = client.read_json("GET", "/builds", params={**wanted, "limit": limit})["items"]
     if not as_json:
         builds = [build | _figures(build) for build in builds]
-    print_listing(builds, "id state board name label cycles ct tvla source", as_json)
+    print_listing(builds, "id state board name label cycles ct tvla source scope", as_json)
 
 
 def _figures(build: dict[str, Any]) -> dict[str, object]:
@@ -61,7 +62,8 @@ def _figures(build: dict[str, Any]) -> dict[str, object]:
         column: f"{value} ({source})" if len(sources) > 1 else value
         for column, (value, source) in found.items()
     }
-    return dict.fromkeys(_FIGURES) | shown | {"source": sorted(sources)}
+    scopes = [f"{job}: {scope}" for job in ("ct", "tvla") if (scope := build.get(f"{job}_scope"))]
+    return dict.fromkeys(_FIGURES) | shown | {"source": sorted(sources), "scope": ". ".join(scopes)}
 
 
 @command.command()
@@ -109,16 +111,23 @@ def compare(baseline: int, build: int, as_json: bool) -> None:
     with Client.from_environment() as client:
         comparison = client.read(Comparison, "GET", f"/builds/{build}/compare/{baseline}")
     if as_json:
-        return print_json(comparison.model_dump(mode="json"))
+        return print_json(comparison.as_json())
+    if comparison.different_work:
+        stdout.print(f"These do different work: {comparison.different_work}")
     for figure, change in comparison.figures.items():
         stdout.print(f"{figure}: {change}")
     for job, verdicts in comparison.verdicts.items():
         stdout.print(f"{job}: {verdicts.before} to {verdicts.after} ({verdicts.source})")
+        if verdicts.before_scope != verdicts.after_scope:
+            stdout.print(f"  baseline's scope: {verdicts.before_scope}", soft_wrap=True)
+        for line in (verdicts.after_scope and f"scope: {verdicts.after_scope}", verdicts.caveat):
+            if line:
+                stdout.print(f"  {line}", soft_wrap=True)
     for word, sites in (("new", comparison.new_sites), ("removed", comparison.removed_sites)):
-        for site in sites:
-            stdout.print(f"{word}: secret-dependent {site.kind} at {site}")
+        for group in sites_by_line(sites):
+            stdout.print(f"{word}: secret-dependent {describe_line(group)}", soft_wrap=True)
     for what, reason in comparison.not_compared.items():
-        stdout.print(f"{what}: not compared, as {reason}")
+        stdout.print(f"{what}: not compared, as {reason}", soft_wrap=True)
 
 
 def _show(client: Client, report: Report, wait: bool, as_json: bool) -> None:

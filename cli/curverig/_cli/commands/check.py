@@ -3,7 +3,8 @@ from pathlib import Path
 
 import click
 
-from curverig._cli.files import FILE, FOLDER, require_empty, require_writable, write_output
+from curverig._cli.files import FILE, FOLDER, require_empty, write_output
+from curverig._cli.gating import CiOutput, exit_by, gate_options, gates_for, require_outputs, saved_report
 from curverig._cli.job_options import job_options, scheduler_option
 from curverig._cli.lab import bench_for
 from curverig._cli.output import json_option, stderr
@@ -11,8 +12,9 @@ from curverig._cli.progress import JobBars
 from curverig._cli.render import show_report
 from curverig_agents.benches.simulated.spread import simulated_bench
 from curverig_agents.jobs.local import check
-from curverig_common.errors import CurverigError
+from curverig_common.errors import CurverigError, InputError
 from curverig_common.files import LocalFiles
+from curverig_common.gates import judge
 from curverig_common.image import image_at
 from curverig_common.options import parse_options
 from curverig_common.report import JobStatus
@@ -27,6 +29,7 @@ from curverig_server.pages.templating import report_as_file
 @click.option("--benches", type=FILE, metavar="BENCHES.toml", help="Use a bench from this file.")
 @click.option("--bench", "name", show_default="the first with the build's board", help="Its name.")
 @click.option("--html", type=FILE, help="Also write the report as one HTML file that needs nothing else.")
+@gate_options("A report's JSON file, as --json prints it.")
 @json_option
 def command(
     firmware: Path,
@@ -35,6 +38,10 @@ def command(
     benches: Path | None,
     name: str | None,
     html: Path | None,
+    gate_lists: tuple[str, ...],
+    baseline: str | None,
+    junit_file: Path | None,
+    markdown_file: Path | None,
     as_json: bool,
     **fields: object,
 ) -> None:
@@ -44,7 +51,11 @@ def command(
     if scheduler and benches:
         raise click.UsageError("with --benches, give the scheduler in that file")
     options, image = parse_options(fields), image_at(firmware)
-    require_writable(html, firmware, *filter(None, [benches]))
+    gates = gates_for(gate_lists, options, baseline)
+    if baseline and not Path(baseline).exists():
+        raise InputError(f"there is no file {baseline}: without a server, a baseline is a saved report")
+    standard = saved_report(Path(baseline)) if baseline else None
+    require_outputs([html, junit_file, markdown_file], firmware, benches, baseline)
     if keep_traces:
         require_empty(keep_traces)
         if "tvla" not in options.jobs:
@@ -59,10 +70,13 @@ def command(
                 bars.update(job.name, job.progress)
 
         report = check(bench, image, options, show, LocalFiles(keep_traces) if keep_traces else None)
+    results = [judge(gate, report, standard) for gate in gates]
     try:
-        show_report(report, as_json)
+        with CiOutput(junit_file, markdown_file).after(report, results):
+            show_report(report, as_json)
     finally:  # A closed pipe must not cost the file.
         if html:
             write_output(html, report_as_file(report).encode())
     if report.error:
         raise CurverigError(report.error)
+    exit_by(results)

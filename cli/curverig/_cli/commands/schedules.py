@@ -31,8 +31,10 @@ def add(build: int, at: str, until: str | None, as_json: bool, **fields: Any) ->
     if until:
         given.setdefault("traces", MAX_TRACES)
     with Client.from_environment() as client:
-        options = parse_options(client.report(build).options.model_dump() | given)
-        request = {"build": build, "at": at, "until": until, "options": options.model_dump(mode="json")}
+        report = client.report(build)
+        options = parse_options(report.options.model_dump() | given).changed()
+        options |= {name: value for name, value in report.later_options.items() if name not in given}
+        request = {"build": build, "at": at, "until": until, "options": options}
         print_listing([client.read_json("POST", "/schedules", json=request)], _COLUMNS, as_json)
 
 

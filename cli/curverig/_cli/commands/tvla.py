@@ -5,7 +5,7 @@ import click
 from curverig._cli.files import FILE
 from curverig._cli.job_options import options_of
 from curverig._cli.output import json_option
-from curverig._cli.render import show_tvla
+from curverig._cli.render import show_capture, show_tvla
 from curverig._cli.uploading import analyse_on_server
 from curverig_agents.leakage.recorded import analyse_files
 from curverig_common.captures import PARTS, CaptureOptions
@@ -28,5 +28,7 @@ def command(upload: bool, as_json: bool, **fields: object) -> None:
     options = CaptureOptions.parse(fields, files)
     if "fixed" in files and files["fixed"].samefile(files["random"]):
         raise InputError("--fixed and --random are the same file, in which no leak could show")
-    result = analyse_on_server(files, fields) if upload else analyse_files(files, options)
-    show_tvla(result, as_json)
+    if upload:
+        show_capture(analyse_on_server(files, fields), as_json)
+    else:
+        show_tvla(analyse_files(files, options), as_json, bool(options.window))

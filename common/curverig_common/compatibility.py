@@ -1,0 +1,125 @@
+"""Lets commands, agents and servers of different releases work together.
+
+The first release refuses an answer whose `options` has a name or a choice that it does not know, and sends no
+version. So in every answer `options` keeps to its vocabulary, and the rest goes in `later_options`.
+"""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, get_args, get_origin
+
+from pydantic import BaseModel, PrivateAttr, SerializerFunctionWrapHandler, model_serializer, model_validator
+
+from curverig_common.results import Record
+
+Values = dict[str, Any]
+Vocabulary = Mapping[str, tuple[str, ...]]
+"""Each option's name, with its choices if it takes one of a few."""
+
+
+class GrowingOptions(BaseModel):
+    """Options that may gain fields and choices. A new field's default must mean what its absence did."""
+
+    first_release: ClassVar[Vocabulary]
+    """Never changes."""
+
+    @classmethod
+    def vocabulary(cls) -> Vocabulary:
+        return {name: _choices(field.annotation) for name, field in cls.model_fields.items()}
+
+    @classmethod
+    def understood(cls) -> list[str]:
+        """What an agent of this release tells the server: NAME for each option, and NAME=CHOICE."""
+        return _terms(cls.vocabulary())
+
+    def needs(self, *left_out: str) -> list[str]:
+        """What an agent must understand, beyond the first release, to follow these options."""
+        vocabulary = self.vocabulary()
+        used = {
+            name: tuple(choice for choice in vocabulary[name] if choice in _listed(value))
+            for name, value in self.changed().items()
+            if name not in left_out
+        }
+        return [term for term in _terms(used) if term not in _terms(self.first_release)]
+
+    def changed(self) -> Values:
+        """Those that differ from their defaults, as JSON."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+class Answer(Record):
+    """Keeps the JSON that it was read from, where a later server's further fields are."""
+
+    _sent: Values | None = PrivateAttr(None)
+
+    def keep_json(self, sent: Values) -> None:
+        self._sent = sent
+
+    def as_json(self) -> Values:
+        return self._sent or self.model_dump(mode="json")
+
+
+class WithOptions(Answer):
+    """An answer with a field `options`. Once it is read, that holds every option that this release knows."""
+
+    later_options: Values = {}
+    """As JSON: the options that the first release lacks, unless at their defaults; they override `options`.
+    Once read: those that this release lacks."""
+
+    @classmethod
+    def _options_model(cls) -> type[GrowingOptions]:
+        model = cls.model_fields["options"].annotation
+        assert isinstance(model, type) and issubclass(model, GrowingOptions)
+        return model
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_options(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        options, later = given.get("options"), given.get("later_options", {})
+        if not (isinstance(options, dict) and isinstance(later, dict)):
+            return given
+        known, unknown = divide(options | later, cls._options_model().vocabulary())
+        return given | {"options": known, "later_options": unknown}
+
+    # With a return type, Pydantic would describe that in OpenAPI instead of the fields.
+    @model_serializer(mode="wrap")
+    def _as_the_first_release_reads(self, dump: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        return self._set_later_apart(dump(self))
+
+    def _set_later_apart(self, fields: Values) -> Values:
+        if "options" not in fields:
+            return fields
+        options: GrowingOptions = self.__dict__["options"]
+        first, _ = divide(fields["options"], options.first_release)
+        _, later = divide(options.changed(), options.first_release)
+        return fields | {"options": first, "later_options": later | self.later_options}
+
+
+def divide(values: Values, vocabulary: Vocabulary) -> tuple[Values, Values]:
+    """Those within the vocabulary, and the rest. A list with both kinds of choice is in both."""
+    within, beyond = {}, {}
+    for name, value in values.items():
+        choices = vocabulary.get(name, ())
+        known = [each for each in _listed(value) if not choices or each is None or each in choices]
+        if name in vocabulary and known == _listed(value):
+            within[name] = value
+        else:
+            beyond[name] = value
+            if name in vocabulary and known:
+                within[name] = known
+    return within, beyond
+
+
+def _terms(vocabulary: Vocabulary) -> list[str]:
+    return [*vocabulary, *(f"{name}={choice}" for name, choices in vocabulary.items() for choice in choices)]
+
+
+def _choices(annotation: object) -> tuple[str, ...]:
+    if get_origin(annotation) is Literal:
+        return get_args(annotation)
+    return tuple(choice for part in get_args(annotation) for choice in _choices(part))
+
+
+def _listed(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]

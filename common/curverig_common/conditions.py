@@ -1,0 +1,123 @@
+"""Whether two reports' results were taken under the same conditions, so that only the code differs."""
+
+import math
+
+from curverig_common.jobs.bench import BenchResult
+from curverig_common.jobs.ct import CtResult
+from curverig_common.jobs.tvla import TvlaResult
+from curverig_common.options import Options
+from curverig_common.report import Report
+
+# Campaigns that end at a deadline never have quite the same number of traces.
+_SAME_POWER = 0.9
+
+Pairs = dict[str, tuple[object, object]]
+"""The baseline's value and the build's, by the name of the condition."""
+
+
+def different_work(baseline: Report, build: Report) -> str | None:
+    if (baseline.board, baseline.curve) == (build.board, build.curve):
+        return None
+    return f"the baseline is {baseline.curve} on {baseline.board}, not {build.curve} on {build.board}"
+
+
+def job_obstacle(job: str, baseline: Report, build: Report) -> str | None:
+    """Why the job's two results cannot be set side by side. A build may be tested harder, but not less."""
+    before, after = baseline.result_of(job), build.result_of(job)
+    if before is None or after is None:
+        return f"the {'build' if after is None else 'baseline'} has no {job} result"
+    if before.source != after.source:
+        return f"the baseline's is {before.source} and the build's {after.source}"
+    old, new = _conditions(baseline, job), _conditions(build, job)
+    pairs: Pairs = {name: (old.get(name), new.get(name)) for name in old | new}
+    if isinstance(before, CtResult) and isinstance(after, CtResult):
+        pairs["method"] = before.method, after.method
+        if before.method == after.method == "distributions":
+            pairs["alpha"] = baseline.options.alpha, build.options.alpha
+    if differences := _differences(pairs):
+        return differences
+    shortfall = _shortfall(after, before)
+    # What a lesser test finds, the baseline's would have found too.
+    found_more = (before.verdict, after.verdict) in (("not-detected", "leak"), ("constant", "variable"))
+    return f"the build was tested less: {shortfall}" if shortfall and not found_more else None
+
+
+def job_caveat(job: str, baseline: Report, build: Report) -> str | None:
+    """Why something that looks new may only have gone unseen before."""
+    shortfall = _shortfall(baseline.result_of(job), build.result_of(job))
+    return shortfall and f"the baseline was tested less: {shortfall}"
+
+
+def figure_obstacle(figure: str, baseline: Report, build: Report) -> str | None:
+    """Why one figure of two comparable `bench` results cannot be."""
+    before, after = baseline.bench, build.bench
+    assert before and after
+    if figure == "energy_uj" and before.energy_source != after.energy_source:
+        return f"the baseline's is {before.energy_source} and the build's {after.energy_source}"
+    if figure not in ("cycles", "energy_uj"):
+        return None
+    pairs: Pairs = {
+        "kind of cycle count": (before.cycles_kind, after.cycles_kind),
+        "clock in Hz": (before.clock_hz, after.clock_hz),
+    }
+    if _varies_with_input(before) or _varies_with_input(after):
+        pairs["seed"] = baseline.options.seed, build.options.seed
+    if figure == "energy_uj":
+        pairs["voltage"] = before.volts, after.volts
+        if after.energy_source == "estimated":
+            pairs["basis"] = before.energy_basis, after.energy_basis
+    return _differences(pairs)
+
+
+def _conditions(report: Report, job: str) -> dict[str, object]:
+    """An option that this release does not know may bear on any job."""
+    known = {name: getattr(report.options, name) for name in Options.conditions_of(job)}
+    later = {
+        name: value
+        for name, value in report.later_options.items()
+        if name in known or name not in Options.model_fields
+    }
+    return {name.replace("_", " "): value for name, value in (known | later).items()}
+
+
+def _differences(pairs: Pairs) -> str | None:
+    worded = {name: (_words(old), _words(new)) for name, (old, new) in pairs.items()}
+    differences = [
+        f"the baseline's {name} is {old} and the build's {new}"
+        for name, (old, new) in worded.items()
+        if old != new
+    ]
+    return "; ".join(differences) or None
+
+
+def _words(value: object) -> str:
+    match value:
+        case None | []:
+            return "not set"
+        case bool():
+            return "on" if value else "off"
+        case [int(start), int(end)]:
+            return f"{start}:{end}"
+        case [str(), *_]:
+            return repr(",".join(sorted({*map(str, value)})))
+    return repr(value)
+
+
+def _shortfall(one: object, other: object) -> str | None:
+    """How `one` result's test could miss what the `other`'s would find."""
+    if isinstance(one, CtResult) and isinstance(other, CtResult):
+        missed = [secret for secret in other.secrets if secret not in one.secrets]
+        return f"its ct left out the {' and the '.join(missed)}" if missed else None
+    if isinstance(one, TvlaResult) and isinstance(other, TvlaResult):
+        size = "{0.traces:,} traces at alpha {0.alpha:g}".format
+        return f"{size(one)}, against {size(other)}" if _power(one) < _SAME_POWER * _power(other) else None
+    return None
+
+
+def _power(tvla: TvlaResult) -> float:
+    """A leak's t squared grows with the traces, and the threshold's square at most with -log alpha."""
+    return tvla.traces / -math.log(tvla.alpha)
+
+
+def _varies_with_input(bench: BenchResult) -> bool:
+    return bench.cycles_min != bench.cycles_max and bench.cycles_kind != "noisy count"

@@ -1,0 +1,102 @@
+"""Each verdict's scope in a column, and the options that a job needs its agent to know."""
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy.dialects import postgresql
+
+from curverig_common.jobs.bench import BenchResult
+from curverig_common.jobs.ct import CtResult
+from curverig_common.jobs.spa import SpaResult
+from curverig_common.jobs.tvla import TvlaResult
+from curverig_common.options import Options
+from curverig_common.report import JobResult, fill_in_conditions, is_partial
+
+revision = "0004"
+down_revision = "0003"
+
+_RESULTS: dict[str, type[JobResult]] = {
+    "bench": BenchResult,
+    "ct": CtResult,
+    "spa": SpaResult,
+    "tvla": TvlaResult,
+}
+# A t-curve is most of a result's size, and no part of its scope.
+_NO_CURVE = """'{"curve": {"start": 0, "step": 1, "low": [], "high": []}}'"""
+_BATCH = 1000
+
+# A view can only gain columns at its end.
+_VIEWS = {
+    "results": """
+        SELECT b.id AS build, b.project, b.branch, b.commit, b.label, b.board, b.curve, b.name, b.created_at,
+               j.name AS job, j.finished_at, j.source, j.verdict, j.cycles, j.cycles_kind, j.flash_bytes,
+               j.stack_bytes, j.energy_uj, j.energy_source, j.traces, j.max_t,
+               (j.result ->> 'clock_hz')::bigint AS clock_hz,
+               (j.result ->> 'volts')::float8 AS volts,
+               (j.result ->> 'threshold')::float8 AS threshold,
+               (j.result ->> 'detectable_effect')::float8 AS detectable_effect,
+               (j.result ->> 'bits_recovered')::float8 AS bits_recovered,
+               j.scope, j.partial
+        FROM builds b JOIN jobs j ON j.build_id = b.id
+        WHERE j.source IS NOT NULL
+    """,
+    "latest": """
+        SELECT newest.*, r.branch, r.commit, r.label, r.created_at, r.verdict, r.cycles, r.cycles_kind,
+               r.flash_bytes, r.stack_bytes, r.energy_uj, r.energy_source, r.traces, r.max_t,
+               r.clock_hz, r.volts, r.scope, r.partial
+        FROM (
+            SELECT project, board, curve, name, job, source, max(build) AS build
+            FROM reporting.results GROUP BY project, board, curve, name, job, source
+        ) newest, LATERAL (
+            SELECT * FROM reporting.results WHERE build = newest.build AND job = newest.job OFFSET 0
+        ) r
+    """,
+    "changes": """
+        SELECT r.build, r.project, r.branch, r.commit, r.board, r.curve, r.name, r.job, r.source,
+               r.finished_at, r.verdict, r.cycles, earlier.*, r.scope
+        FROM reporting.results r, LATERAL (
+            SELECT e.build AS earlier_build, e.verdict AS earlier_verdict, e.cycles AS earlier_cycles,
+                   e.scope AS earlier_scope
+            FROM reporting.results e
+            WHERE (e.project, e.branch, e.board, e.name, e.job, e.source)
+                = (r.project, r.branch, r.board, r.name, r.job, r.source) AND e.build < r.build
+            ORDER BY e.build DESC LIMIT 1
+        ) earlier
+    """,
+}
+
+
+def upgrade() -> None:
+    for table, column in [("benches", "understands"), ("jobs", "needs"), ("captures", "needs")]:
+        op.add_column(
+            table, sa.Column(column, postgresql.ARRAY(sa.Text()), server_default="{}", nullable=False)
+        )
+    op.add_column("jobs", sa.Column("scope", sa.Text()))
+    op.add_column("jobs", sa.Column("partial", sa.Boolean()))
+    op.add_column("captures", sa.Column("scope", sa.Text()))
+    _scope_jobs(op.get_bind())
+    _scope_captures(op.get_bind())
+    for name, query in _VIEWS.items():
+        op.execute(f"CREATE OR REPLACE VIEW reporting.{name} AS {query}")
+
+
+def _scope_jobs(db: sa.Connection) -> None:
+    """Through the results' own models, so that a list and a report have the same words."""
+    query = sa.text(f"""
+        SELECT j.id, j.name, j.result || {_NO_CURVE} AS result, b.options
+        FROM jobs j JOIN builds b ON b.id = j.build_id WHERE j.result IS NOT NULL
+    """)
+    for batch in db.execute(query, execution_options={"yield_per": _BATCH}).partitions():
+        rows = []
+        for job in batch:
+            result, options = _RESULTS[job.name].model_validate(job.result), Options(**job.options)
+            fill_in_conditions(result, options)
+            partial = is_partial(result, options.limits_tvla) if isinstance(result, TvlaResult) else None
+            rows.append({"id": job.id, "scope": result.scope, "partial": partial})
+        db.execute(sa.text("UPDATE jobs SET scope = :scope, partial = :partial WHERE id = :id"), rows)
+
+
+def _scope_captures(db: sa.Connection) -> None:
+    query = sa.text(f"SELECT id, tvla || {_NO_CURVE} AS tvla FROM captures WHERE tvla IS NOT NULL")
+    for capture in db.execute(query).all():
+        row = {"id": capture.id, "scope": TvlaResult.model_validate(capture.tvla).scope}
+        db.execute(sa.text("UPDATE captures SET scope = :scope WHERE id = :id"), row)

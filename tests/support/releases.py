@@ -1,0 +1,94 @@
+"""Other versions of curverig, each in a folder: the first release, and this tree with more in it."""
+
+import fcntl
+import io
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+from tests.support.needs import ROOT, missing, tool
+from tests.support.processes import CURVERIG, environment
+
+FIRST_RELEASE = "8c97159"
+
+_PARTS = ("common", "firmware", "agents", "server", "cli", "migrations")
+_UNOPTIMISED = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": "0", "CARGO_PROFILE_RELEASE_CODEGEN_UNITS": "16"}
+# What a later release might add: each file, the text to find in it, and what takes its place.
+_ADDITIONS = [
+    ("options.py", '"spa", "tvla"]\n', '"spa", "tvla", "glitch"]\n'),
+    ("options.py", '"special-points"]\n', '"special-points", "nonce"]\n'),
+    (
+        "options.py",
+        "\n    @field_validator(",
+        '    warmth: int = Field(20, description="Degrees")\n\n    @field_validator(',
+    ),
+    (
+        "captures.py",
+        "\n    @field_validator(",
+        '    smooth: int = Field(0, description="Samples")\n\n    @field_validator(',
+    ),
+    ("results.py", "class Result(Record):\n", "class Result(Record):\n    humidity: int = 40\n"),
+]
+
+
+class Version:
+    """Its packages come before the installed ones, whose dependencies it shares."""
+
+    def __init__(self, folder):
+        self._path = os.pathsep.join(str(folder / part) for part in _PARTS)
+        where = [sys.executable, "-c", "import curverig_common; print(curverig_common.__file__)"]
+        assert subprocess.check_output(where, env=self.environment(), text=True).startswith(str(folder))
+
+    def environment(self, **settings):
+        # Unoptimised code has large stack frames.
+        return environment(**settings) | {"PYTHONPATH": self._path, "RUST_MIN_STACK": str(2**26)}
+
+    def curverig(self, *arguments, **settings):
+        command = [*CURVERIG, *map(str, arguments)]
+        return subprocess.run(
+            command, env=self.environment(**settings), capture_output=True, text=True, timeout=600
+        )
+
+
+def install_first_release(folder):
+    archive = subprocess.run([tool("git"), "-C", ROOT, "archive", FIRST_RELEASE], capture_output=True)
+    if archive.returncode:
+        missing(f"the commit {FIRST_RELEASE}, which a shallow clone lacks,")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
+        tar.extractall(folder, filter="data")
+    shutil.copy(_native_module(folder), folder / "agents/curverig_agents")
+    return Version(folder)
+
+
+def install_later_release(folder):
+    for part in _PARTS:
+        shutil.copytree(ROOT / part, folder / part, ignore=shutil.ignore_patterns("native"))
+    for name, old, new in _ADDITIONS:
+        path = folder / "common/curverig_common" / name
+        assert old in path.read_text(), (name, old)
+        path.write_text(path.read_text().replace(old, new, 1))
+    return Version(folder)
+
+
+def _native_module(source):
+    """Built from the release's own Rust, once for all test processes and later runs."""
+    module = ROOT / "build/releases" / FIRST_RELEASE / "_native.abi3.so"
+    module.parent.mkdir(parents=True, exist_ok=True)
+    with (module.parent / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not module.exists():
+            with tempfile.TemporaryDirectory(dir=module.parent) as target:
+                command = [tool("cargo"), "build", "--quiet", "--release", "--locked", "--target-dir", target]
+                settings = {"PYO3_PYTHON": sys.executable, "PYO3_BUILD_EXTENSION_MODULE": "1"}
+                subprocess.run(
+                    [*command, "--package", "curverig-python"],
+                    cwd=source / "agents/native",
+                    env=os.environ | settings | _UNOPTIMISED,
+                    check=True,
+                )
+                Path(target, "release/lib_native.so").replace(module)
+    return module
