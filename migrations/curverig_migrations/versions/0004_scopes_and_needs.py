@@ -20,8 +20,8 @@ _RESULTS: dict[str, type[JobResult]] = {
     "spa": SpaResult,
     "tvla": TvlaResult,
 }
-# A t-curve is most of a result's size, and no part of its scope.
-_NO_CURVE = """'{"curve": {"start": 0, "step": 1, "low": [], "high": []}}'"""
+# A t-curve's points are most of a result's size, and no part of its scope.
+_WITHOUT_POINTS = "jsonb_set(jsonb_set({}, '{{curve,low}}', '[]'), '{{curve,high}}', '[]')".format
 _BATCH = 1000
 
 # A view can only gain columns at its end.
@@ -82,7 +82,7 @@ def upgrade() -> None:
 def _scope_jobs(db: sa.Connection) -> None:
     """Through the results' own models, so that a list and a report have the same words."""
     query = sa.text(f"""
-        SELECT j.id, j.name, j.result || {_NO_CURVE} AS result, b.options
+        SELECT j.id, j.name, {_WITHOUT_POINTS("j.result")} AS result, b.options
         FROM jobs j JOIN builds b ON b.id = j.build_id WHERE j.result IS NOT NULL
     """)
     for batch in db.execute(query, execution_options={"yield_per": _BATCH}).partitions():
@@ -96,7 +96,7 @@ def _scope_jobs(db: sa.Connection) -> None:
 
 
 def _scope_captures(db: sa.Connection) -> None:
-    query = sa.text(f"SELECT id, tvla || {_NO_CURVE} AS tvla FROM captures WHERE tvla IS NOT NULL")
+    query = sa.text(f"SELECT id, {_WITHOUT_POINTS('tvla')} AS tvla FROM captures WHERE tvla IS NOT NULL")
     for capture in db.execute(query).all():
         row = {"id": capture.id, "scope": TvlaResult.model_validate(capture.tvla).scope}
         db.execute(sa.text("UPDATE captures SET scope = :scope WHERE id = :id"), row)
