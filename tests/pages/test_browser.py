@@ -115,7 +115,7 @@ def test_a_verdict_shows_what_it_covers(server, page):
 
     for path in ("/ranking", "/history", "/"):
         assert report.tvla.scope in visit(page, path)
-        expect(page.locator("[data-label='TVLA'] .chip.unsure")).to_have_text(["not seen in part"])
+        expect(page.locator("[data-label='TVLA'] .chip.unsure")).to_have_text(["not detected in part"])
     expect(page.locator("[data-label='TVLA'] .chip.good")).to_have_text(["not detected"])
     text = visit(page, f"/compare?baseline={whole}&build={part}")
     assert "since the baseline's window is not set and the build's 0:1000" in text
