@@ -1,6 +1,6 @@
 """The Rust simulators and statistics. Long calls release the GIL; `threads` of 0 means every core."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -51,6 +51,9 @@ class Chip:
     def return_address(self) -> int:
         """Right only at a function's first instruction."""
     @property
+    def callers_stack(self) -> int:
+        """The lowest address of the caller's stack. Right only at a function's first instruction."""
+    @property
     def clock_hz(self) -> int: ...
     @property
     def baud(self) -> int | None: ...
@@ -70,14 +73,32 @@ class Outcome:
     cycles: int
     instructions: int
 
+class Trail:
+    """Where the secrets of one call went. Those that begin with `secret` are as the call left them."""
+
+    sites: list[tuple[int, Literal["branch", "skip", "address", "control"], int]]
+    """Address, kind and hits of each instruction that a secret steered, in the order of their first hits."""
+    stores: dict[int, dict[int, int]]
+    """By the address of a store instruction: how often it wrote each byte through a secret pointer."""
+    handled: list[bool]
+    """Whether each watched stretch of code computed with a secret."""
+    returned: bool
+    pc: int
+    secret_output: bool
+    secret_ram: list[int]
+    secret_peripherals: bool
+
+_Extents = Sequence[tuple[int, int]]
+"""Addresses and lengths."""
+
 _Traces = tuple[Sequence[bytes], Sequence[int]]
 """Inputs, and the trace numbers that their noise comes from."""
 
 class Snapshot:
     """A chip at the first instruction of a function. Each call runs on a copy.
 
-    Buffers are (address, length). An input is the contents of all the input buffers, and the first is the
-    secret. `start` is the window's first cycle; without `finish`, calls stop at its end.
+    Buffers are (address, length). An input is the contents of all the input buffers. `start` is the
+    window's first cycle; without `finish`, calls stop at its end.
     """
 
     threads: int
@@ -105,9 +126,20 @@ class Snapshot:
     ) -> list[list[Outcome]]:
         """`sums` is indexed by group, plane and sample."""
     def follow_secret(
-        self, input: bytes, marks: Sequence[tuple[int, str]]
-    ) -> list[tuple[int, Literal["branch", "skip", "address"], int]]:
-        """Address, kind and hits of each site. A mark makes a register public at an address."""
+        self,
+        input: bytes,
+        secrets: _Extents,
+        peripherals: bool = False,
+        marks: Sequence[tuple[int, str]] = (),
+        reach: Mapping[int, _Extents] | None = None,
+        watched: _Extents = (),
+        kept: tuple[int, int] = (0, 0),
+    ) -> Trail:
+        """Follows `secrets`, which lie in RAM, and with `peripherals` whatever those hold.
+
+        A mark makes a register public at an address. `reach` gives, by the address of a store, the RAM
+        that it might write instead where its pointer is secret. `Trail.secret_ram` covers only `kept`.
+        """
     def profile(self, input: bytes) -> list[tuple[int, int, int]]:
         """Address, runs and cycles of each instruction that ran."""
     def addresses(self, input: bytes, start: int, pcs: NDArray[np.uint32]) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from curverig_agents.benches.base import Target
 from curverig_agents.benches.simulated import simulate
+from curverig_agents.benches.simulated.inspector import SimulatedInspector
 from curverig_agents.jobs.calls import checked_call
 from curverig_agents.stimuli import field_operand, random_stimulus, seeded
 from curverig_common.boards import board_named
@@ -120,7 +121,7 @@ def _failed(subject: _Subject, error: CurverigError) -> Measurement:
 
 def _measure(target: Target, subject: _Subject) -> Measurement:
     image, inspector, rng = target.image, target.inspector, seeded(0, "claims")
-    assert inspector is not None
+    assert isinstance(inspector, SimulatedInspector)
     measured = Measurement(board=subject.board, build=subject.build)
     if image.board.has_cache:
         measured.cycles_kind = "pipeline estimate"

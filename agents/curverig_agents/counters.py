@@ -1,10 +1,23 @@
 """From a board's short counters to an exact cycle count."""
 
 import struct
+from typing import Self
 
 from curverig_common.errors import BenchError, FirmwareError
 
 _COUNTER = struct.Struct("<4I")
+
+
+class WrongCount(FirmwareError):
+    """The firmware's counters do not give the cycles that a simulator counted."""
+
+    @classmethod
+    def of(cls, counted: int | None, true_cycles: int) -> Self:
+        given = "disagree" if counted is None else f"give {counted:,} cycles"
+        return cls(
+            f"the firmware's cycle counters {given}, but the call took {true_cycles:,} in the simulator: "
+            "it must leave the harness's timers and clock alone"
+        )
 
 
 def resolve_cycles(timing: bytes, elapsed: int) -> int:

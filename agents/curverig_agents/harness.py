@@ -84,13 +84,12 @@ class Harness:
 
     def receive_answer(self) -> Answer:
         """Call this promptly: the time since `send_point` tells how often the coarsest counter wrapped."""
-        result, status = self._receive("p", self.max_cycles)
-        elapsed = self.link.elapsed_cycles() - self._sent_at
+        result, status, cycles = self._finish_call("p", self.image.entry)
         if status == simpleserial.REFUSED:
-            return Answer(None, self._cycles(elapsed))
+            return Answer(None, cycles)
         if len(result) != self.image.result_bytes:
             raise BenchError(f"the board answered with {len(result)} bytes, not {self.image.result_bytes}")
-        return Answer(result, self._cycles(elapsed))
+        return Answer(result, cycles)
 
     def stack_bytes(self) -> int:
         """How deep the last call wrote below its caller's stack."""
@@ -111,8 +110,7 @@ class Harness:
     def field_operation(self, name: str, a: bytes, b: bytes = b"") -> tuple[bytes, int]:
         """The raw result, and the cycles from the routine's first instruction through its return."""
         operation = self.start_field_operation(name, a, b)
-        self._receive("f", self.max_cycles)
-        cycles = self._cycles(self.link.elapsed_cycles() - self._sent_at)
+        _, _, cycles = self._finish_call("f", operation.address)
         end = operation.result_offset + operation.result_bytes
         pieces = [
             self._ask("g", at.to_bytes(2, "little"), min(_PIECE_BYTES, end - at))
@@ -137,6 +135,11 @@ class Harness:
         name, *layout, pointer = _OPERATION.unpack(entry)
         address = 2 * pointer if self.image.board.architecture == "avr" else pointer & ~1
         return FieldOperation(name.rstrip(b"\0").decode("ascii", "replace"), index, address, *layout)
+
+    def _finish_call(self, command: str, entry: int) -> tuple[bytes, int, int]:
+        """The data, the acknowledgement's code and the cycles of the function at `entry`."""
+        data, status = self._receive(command, self.max_cycles)
+        return data, status, self._cycles(self.link.elapsed_cycles() - self._sent_at)
 
     def _cycles(self, elapsed: int) -> int:
         return resolve_cycles(self._ask("t"), elapsed)

@@ -38,12 +38,16 @@ class Toolchain(Record):
 class Result(Record):
     source: Source
     toolchain: Toolchain | None = None
+    carried_state: list[str] = []
+    """What earlier calls leave behind, and later ones depend on."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def scope(self) -> str:
         """What the verdict covers, in words. It goes wherever the verdict does."""
         parts = self._covers()
+        if self.carried_state:
+            parts.append(f"calls depend on earlier ones, through {', '.join(self.carried_state)}")
         if self.toolchain and self.toolchain.helpers:
             parts.append(f"with curverig's {', '.join(self.toolchain.helpers)}")
         return "; ".join(parts)

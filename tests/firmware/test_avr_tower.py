@@ -87,5 +87,5 @@ def test_the_control_is_guilty_in_its_ladder_alone():
     target = start("tower239-leaky-branch")
     vector = next(vector for vector in known_answers(CURVE) if vector.note == "random")
     assert target.harness.multiply(vector.scalar, vector.point).result == vector.result
-    sites = target.inspector.secret_sites(Stimulus(vector.scalar, vector.point))
+    sites = target.inspector.follow(Stimulus(vector.scalar, vector.point), ["scalar", "randomness"]).sites
     assert {target.image.symbols.place(address).function for address, _, _ in sites} == {"branching_ladder"}

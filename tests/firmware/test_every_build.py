@@ -12,6 +12,7 @@ from curverig_common.image import read_image
 from curverig_common.vectors import known_answers
 from curverig_firmware.build import build, list_builds
 from curverig_firmware.recipe import ROOT
+from tests.support.firmware import job
 from tests.support.nist import NIST_CURVES, nist_vectors
 
 
@@ -33,7 +34,7 @@ def run_all(target, vectors):
 
 def secret_sites(target):
     vector = next(vector for vector in known_answers(target.image.curve) if vector.note == "random")
-    sites = target.inspector.secret_sites(Stimulus(vector.scalar, vector.point))
+    sites = target.inspector.follow(Stimulus(vector.scalar, vector.point), ["scalar", "randomness"]).sites
     return [(kind, target.image.symbols.place(address)) for address, kind, _ in sites]
 
 
@@ -76,7 +77,23 @@ def test_nist_shared_secrets(entry):
         assert answer.result.startswith(vector.result), vector.note
 
 
+def assert_constant(entry):
+    result = job("ct", read_image(build(*entry)))
+    assert (result.verdict, result.method, result.sites, result.carried_state) == (
+        "constant",
+        "taint",
+        [],
+        [],
+    )
+    assert result.secrets == ["scalar", "randomness"]
+
+
+@builds(lambda name: "-leaky-" not in name and not name.endswith("-portable"))
+def test_a_tuned_build_is_constant_time(entry):
+    assert_constant(entry)
+
+
 @pytest.mark.sweep
-@builds(lambda name: "-leaky-" not in name)
-def test_the_scalar_reaches_no_branch_skip_or_address(entry):
-    assert secret_sites(start(entry)) == []
+@builds(lambda name: name.endswith("-portable"))
+def test_a_portable_build_is_constant_time(entry):
+    assert_constant(entry)

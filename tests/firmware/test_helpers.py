@@ -157,6 +157,17 @@ def test_gccs_own_product_is_not_constant(tmp_path):
     assert {site.function for site in result.sites} & {"__aeabi_lmul", "__muldi3"}
 
 
+@pytest.mark.parametrize(("operand", "verdict"), [("k", "inconclusive"), ("p", "constant")])
+def test_a_stand_in_that_gets_a_secret_is_not_constant(tmp_path, operand, verdict):
+    example = Path(__file__).parents[2] / "examples/x25519.c"
+    inner = written(tmp_path / "inner.c", f'#define curverig_scalarmult inner\n#include "{example}"')
+    text = f"""int inner(); volatile unsigned long long sink = 7;
+        {ENTRY} {{ sink *= *(const uint32_t *){operand}; return inner(r, k, p); }}"""
+    result = job("ct", read_image(linked(M0, compiled(gcc(M0), tmp_path / "a.o", text), inner)))
+    assert result.verdict == verdict and "__aeabi_lmul" in result.scope
+    assert ("__aeabi_lmul" in result.reason) == (verdict == "inconclusive")
+
+
 def test_avr_gccs_objects_take_libgcc_or_name_each_stand_in(tmp_path):
     board = "atmega328p"
     quotient = compiled(gcc(board), tmp_path / "quotient.o", computes("(uint32_t)((int32_t)a / (int32_t)b)"))

@@ -65,7 +65,9 @@ def test_data_stack_arguments_marks_and_lines(tmp_path, board, compiler):
         }}"""
     image = read_image(own(tmp_path, text, board, compiler=compiler, x_only=True, flags=["-DOFFSET=100"]))
     target, stimulus = simulate(image), Stimulus(b"\2" + bytes(31), b"\1\x0b" + bytes(62))
-    sites = [image.symbols.place(address) for address, *_ in target.inspector.secret_sites(stimulus)]
+    sites = [
+        image.symbols.place(address) for address, *_ in target.inspector.follow(stimulus, ["scalar"]).sites
+    ]
     assert {(site.function, site.file, site.line) for site in sites} == {
         ("curverig_scalarmult", str(tmp_path / "mine.c"), 11)
     }

@@ -5,7 +5,7 @@ import pytest
 
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.jobs.context import JobContext
-from curverig_agents.jobs.ct import run_ct
+from curverig_agents.jobs.ct.job import run_ct
 from curverig_common.options import Options
 from tests.support.firmware import BOARD_OF_EACH_ARCHITECTURE, FIRST_LINE, job, ours, wrapped
 
@@ -96,11 +96,34 @@ def test_a_bench_that_cannot_follow_the_scalar_says_so():
     assert f"no variation in {result.inputs} inputs" in result.reason
 
 
+RANDOM_BYTE = "uint8_t byte; curverig_random(&byte, 1);"
+
+
+def test_a_bench_that_cannot_follow_varies_the_randomness():
+    target = simulate(wrapped(f"{RANDOM_BYTE} if (byte & 1) {{ sink = 1; sink = 2; }} return real();"))
+    result = run_ct(dataclasses.replace(target, inspector=None), Options(), JobContext())
+    assert (result.verdict, result.varies_with) == ("variable", ["randomness"])
+
+
+def test_a_time_that_changes_by_itself_is_blamed_on_no_secret():
+    target = simulate(
+        wrapped("static uint8_t calls; for (uint8_t n = ++calls; n; n--) sink++; return real();")
+    )
+    assert (
+        run_ct(dataclasses.replace(target, inspector=None), Options(), JobContext()).verdict == "inconclusive"
+    )
+
+
 @pytest.mark.parametrize(
-    ("body", "verdict"), [("", "constant"), ("for (uint8_t n = scalar[9]; n; n--) sink++;", "variable")]
+    ("body", "guilty"),
+    [
+        ("", []),
+        ("for (uint8_t n = scalar[9]; n; n--) sink++;", ["scalar"]),
+        (f"{RANDOM_BYTE} for (unsigned n = 16 * byte; n; n--) sink++;", ["randomness"]),
+    ],
 )
-def test_a_noisy_bench_compares_distributions(body, verdict, monkeypatch):
-    monkeypatch.setattr("curverig_agents.jobs.ct._NOISY_CALLS", 120)
+def test_a_noisy_bench_compares_distributions(body, guilty, monkeypatch):
+    monkeypatch.setattr("curverig_agents.jobs.ct.distributions._CALLS_IN_A_CLASS", 60)
     target, rng = simulate(wrapped(f"{body} return real();", board="bcm2835")), random.Random(0)
     exact = target.multiply
 
@@ -110,4 +133,5 @@ def test_a_noisy_bench_compares_distributions(body, verdict, monkeypatch):
 
     target.multiply, target.exact_cycles = noisy, False
     result = run_ct(target, Options(), JobContext())
-    assert (result.verdict, result.method) == (verdict, "distributions")
+    assert (result.verdict, result.method) == ("variable" if guilty else "constant", "distributions")
+    assert result.varies_with == guilty

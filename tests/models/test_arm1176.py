@@ -252,11 +252,11 @@ def test_power_is_hamming_weight_and_distance():
 )
 def test_taint_reaches_only_what_depends_on_the_secret(text, kinds):
     snapshot = _native.Snapshot(function_of_a_buffer(assemble(text)), [(STACK, 52)], (STACK, 52), 10_000)
-    assert [kind for _, kind, _ in snapshot.follow_secret(bytes(52), [])] == kinds
+    assert [kind for _, kind, _ in snapshot.follow_secret(bytes(52), [(STACK, 52)]).sites] == kinds
 
 
 def test_a_mark_holds_at_the_target_of_a_folded_branch():
     loop = assemble("mov r2, #4; 1: ldr r1, [sp, r0]; and r0, r3, #4; subs r2, #1; bne 1b")
     snapshot = _native.Snapshot(function_of_a_buffer(loop), [(STACK, 52)], (STACK, 52), 10_000)
-    assert snapshot.follow_secret(bytes(52), [])
-    assert not snapshot.follow_secret(bytes(52), [(CODE + 12, "r0")])
+    assert snapshot.follow_secret(bytes(52), [(STACK, 52)]).sites
+    assert not snapshot.follow_secret(bytes(52), [(STACK, 52)], marks=[(CODE + 12, "r0")]).sites

@@ -347,6 +347,5 @@ IN_R5_SREG, OUT_SREG_R5 = 0xB65F, 0xBE5F
 )
 def test_taint_reaches_only_what_depends_on_the_secret(body, kinds):
     chip, buffer = function_of_a_buffer(lambda _: body)
-    assert [
-        kind for _, kind, _ in _native.Snapshot(chip, [buffer], buffer, 1000).follow_secret(bytes(26), [])
-    ] == kinds
+    trail = _native.Snapshot(chip, [buffer], buffer, 1000).follow_secret(bytes(26), [buffer])
+    assert [kind for _, kind, _ in trail.sites] == kinds

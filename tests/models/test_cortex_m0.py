@@ -227,4 +227,4 @@ def test_power_is_hamming_weight_and_distance():
 )
 def test_taint_reaches_only_what_depends_on_the_secret(body, kinds):
     snapshot = _native.Snapshot(function_of_a_buffer(body), [(STACK, 32)], (STACK, 32), 1000)
-    assert [kind for _, kind, _ in snapshot.follow_secret(bytes(32), [])] == kinds
+    assert [kind for _, kind, _ in snapshot.follow_secret(bytes(32), [(STACK, 32)]).sites] == kinds

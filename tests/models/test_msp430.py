@@ -404,4 +404,4 @@ SQUARE_R4 = double(MOV, register(4), absolute(MPY)) + double(MOV, register(4), a
 )
 def test_taint_reaches_only_what_depends_on_the_secret(body, kinds):
     snapshot = _native.Snapshot(function_of_a_buffer(lambda _: body), [BUFFER], BUFFER, 1000)
-    assert [kind for _, kind, _ in snapshot.follow_secret(bytes(BUFFER[1]), [])] == kinds
+    assert [kind for _, kind, _ in snapshot.follow_secret(bytes(BUFFER[1]), [BUFFER]).sites] == kinds

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from curverig_agents.benches.inspection import Inspector
 from curverig_agents.harness import Answer, Harness
 from curverig_agents.leakage.sums import Sums
 from curverig_agents.stimuli import Stimulus
@@ -17,9 +18,6 @@ from curverig_common.errors import InputError
 from curverig_common.image import Image
 from curverig_common.options import JobName, Options
 from curverig_common.results import Source
-
-if TYPE_CHECKING:
-    from curverig_agents.benches.simulated.inspector import Inspector
 
 
 class Trace(NamedTuple):
@@ -103,8 +101,13 @@ class Target:
     """False where one input's cycle count varies from call to call."""
     scope: Scope | None = None
     meter: Meter | None = None
-    inspector: "Inspector | None" = None
+    inspector: Inspector | None = None
     """Sees inside the CPU, as only a simulator can."""
+    twin: "Callable[[], Target] | None" = None
+    """For a bench without an inspector: starts a simulated board with the same image."""
+    in_a_row: "Callable[[Stimulus], Target] | None" = None
+    """For a scope that captures the first call every time: this target, with captures of the calls that
+    follow the given one."""
 
     def multiply(self, stimulus: Stimulus) -> Answer:
         self.harness.seed(stimulus.seed)

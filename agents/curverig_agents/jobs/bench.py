@@ -5,6 +5,7 @@ from random import Random
 
 from curverig_agents.benches.base import Target
 from curverig_agents.jobs.calls import call, checked_call
+from curverig_agents.jobs.carried import blaming, calls_in_a_row, carried_state
 from curverig_agents.jobs.context import JobContext, Stopwatch
 from curverig_agents.stimuli import Stimulus, field_operand, random_stimulus, require_right, seeded
 from curverig_common.jobs.bench import BenchResult, Mismatch
@@ -36,12 +37,22 @@ def run_bench(target: Target, options: Options, context: JobContext) -> BenchRes
             mismatches.append(mismatch)
         stopwatch.advance(note="known answers")
 
+    made = [*stimuli, *(Stimulus(vector.scalar, vector.point) for vector in vectors)]
+    carried = carried_state(target, made, context)
+    further = max(0, calls_in_a_row(max(cycles)) - len(made)) if carried else 0
+    stopwatch.total += further
+    with blaming(carried):
+        for number in range(further):
+            checked_call(target, random_stimulus(image.curve, seeded(options.seed, "in a row", number)))
+            stopwatch.advance(note="calls in a row")
+
     median = statistics.median_low(cycles)
     typical = stimuli[cycles.index(median)]
     result = BenchResult(
         source=target.source,
         correct=not mismatches,
-        answers_checked=len(stimuli) + len(vectors),
+        answers_checked=len(made) + further,
+        carried_state=carried,
         mismatches=mismatches,
         cycles=median,
         cycles_min=min(cycles),
@@ -66,6 +77,7 @@ def run_bench(target: Target, options: Options, context: JobContext) -> BenchRes
         result.energy_source = target.source
     if target.inspector:
         result.instructions, profile = target.inspector.profile(typical)
+        result.stack_bytes = max(stack_bytes, target.inspector.stack_bytes(typical))
         result.profile = profile[:_PROFILED_FUNCTIONS]
     stopwatch.advance()
     return result

@@ -10,7 +10,7 @@ def call(target: Target, stimulus: Stimulus) -> Answer:
     try:
         return target.multiply(stimulus)
     except FirmwareError as error:
-        raise FirmwareError(f"{error}, for {stimulus}") from None
+        raise type(error)(f"{error}, for {stimulus}") from None
 
 
 def checked_call(target: Target, stimulus: Stimulus) -> Answer:

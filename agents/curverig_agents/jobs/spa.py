@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from curverig_agents.benches.base import Scope, Target, Trace
-from curverig_agents.benches.simulated import simulate
 from curverig_agents.jobs.calls import checked_call
 from curverig_agents.jobs.context import JobContext, Stopwatch
 from curverig_agents.leakage import key_bits
@@ -34,7 +33,13 @@ _NEARLY_ALL = 0.95
 
 def run_spa(target: Target, options: Options, context: JobContext) -> SpaResult:
     assert target.scope
-    scope, curve = target.scope, target.image.curve
+    result = _attack(target, target.scope, options, context)
+    result.noise, result.fixed_randomness = target.scope.noise, options.fixed_randomness
+    return result
+
+
+def _attack(target: Target, scope: Scope, options: Options, context: JobContext) -> SpaResult:
+    curve = target.image.curve
     bits = curve.order.bit_length()
     first = _trace(curve, options, 0)
     cycles = checked_call(target, first.stimulus).cycles
@@ -163,7 +168,7 @@ class _ProcessedScalars:
         self._curve = target.image.curve
         self._half_way = call_cycles // 2
         self._shares = target.image.symbols.variables(KEY_SHARE_SYMBOLS)
-        self._inspector = (target.inspector or simulate(target.image).inspector) if self._shares else None
+        self._inspector = (target.twin() if target.twin else target).inspector if self._shares else None
         self.bits = max((8 * length for _, length in self._shares), default=None)
 
     def forms(self, stimulus: Stimulus) -> dict[str, int]:

@@ -47,15 +47,10 @@ class BenchResult(Result):
     volts: float
     field_cycles: dict[str, int] = {}
     profile: list[FunctionCost] = []
-    carried_state: list[str] = []
-    """What earlier calls leave behind, and later ones depend on."""
 
     @property
     def verdict(self) -> str:
         return "correct" if self.correct else "incorrect"
 
     def _covers(self) -> list[str]:
-        parts = [f"{self.answers_checked:,} answers, from calls in a row"]
-        if self.carried_state:
-            parts.append(f"calls depend on earlier ones through {', '.join(self.carried_state)}")
-        return parts
+        return [f"{self.answers_checked:,} answers, from calls in a row"]

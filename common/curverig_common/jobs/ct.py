@@ -52,8 +52,6 @@ class CtResult(Result):
     varies_with: list[Secret] = []
     """Those that a `variable` verdict blames. Empty in a result that followed the scalar alone."""
     fixed_randomness: bool | None = None
-    carried_state: list[str] = []
-    """What earlier calls leave behind, and later ones depend on."""
 
     def _covers(self) -> list[str]:
         secrets = " and ".join(f"the {secret}" for secret in self.secrets)
@@ -63,8 +61,6 @@ class CtResult(Result):
             parts.append("fixed randomness")
         if self.public_marks:
             parts.append(f"{len(self.public_marks):,} marked public")
-        if self.carried_state:
-            parts.append(f"calls depend on earlier ones through {', '.join(self.carried_state)}")
         return parts
 
 

@@ -2,10 +2,11 @@
 
 from curverig_agents import _native
 from curverig_agents.benches.base import Bench, Target, cycle_limit
-from curverig_agents.benches.simulated.inspector import Inspector
-from curverig_agents.benches.simulated.link import SimulatedLink
+from curverig_agents.benches.simulated.consecutive import ConsecutiveScope
+from curverig_agents.benches.simulated.harness import SimulatedHarness
+from curverig_agents.benches.simulated.inspector import SimulatedInspector
 from curverig_agents.benches.simulated.scope import SimulatedScope
-from curverig_agents.harness import Harness
+from curverig_agents.stimuli import Stimulus
 from curverig_common.boards import Board
 from curverig_common.errors import InputError
 from curverig_common.image import Image
@@ -32,11 +33,20 @@ class SimulatedBench(Bench):
         chip.reset()
         chip.limit_stack(image.stack_limit)
         max_cycles = cycle_limit(image, options)
-        harness = Harness(SimulatedLink(chip, image.symbols), image, max_cycles)
+        harness = SimulatedHarness(chip, image, max_cycles)
         harness.identify()
-        inspector = Inspector(chip.copy(), image, max_cycles, self._threads)
-        scope = SimulatedScope(inspector, options.seed, options.noise)
-        return Target(image, self.source, harness, scope=scope, inspector=inspector)
+        inspector = SimulatedInspector(chip, image, max_cycles, self._threads)
+
+        def in_a_row(first: Stimulus) -> Target:
+            later = inspector.after(first)
+            scope = ConsecutiveScope(later, options.seed, options.noise)
+            return Target(image, self.source, harness, scope=scope, inspector=later)
+
+        scope = self._scope(inspector, image, options)
+        return Target(image, self.source, harness, scope=scope, inspector=inspector, in_a_row=in_a_row)
+
+    def _scope(self, inspector: SimulatedInspector, image: Image, options: Options) -> SimulatedScope:
+        return SimulatedScope(inspector, options.seed, options.noise)
 
 
 def simulate(image: Image, options: Options | None = None) -> Target:

@@ -2,29 +2,34 @@
 
 import functools
 from collections import Counter
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from curverig_agents import _native
+from curverig_agents.benches.inspection import Reach
 from curverig_agents.benches.simulated.faults import crashed, hung, naming_crashes, run_to
-from curverig_agents.benches.simulated.link import SimulatedLink
-from curverig_agents.harness import SEED_BYTES, Answer, Harness
+from curverig_agents.benches.simulated.harness import SimulatedHarness
+from curverig_agents.benches.simulated.stack import deepest_write
+from curverig_agents.benches.simulated.state import live_state
+from curverig_agents.harness import SEED_BYTES, Answer
 from curverig_agents.stimuli import Stimulus
 from curverig_common.errors import FirmwareError, InputError
 from curverig_common.image import Image
 from curverig_common.jobs.bench import FunctionCost
+from curverig_common.jobs.ct import Secret
 from curverig_common.jobs.tvla import Stretch
 
 _MOST_MARK_VISITS = 200
 
 
-class Inspector:
-    def __init__(self, waiting: _native.Chip, image: Image, max_cycles: int, threads: int) -> None:
-        """`waiting` is a chip of the inspector's own, whose harness waits for a command."""
-        self._waiting = waiting
+class SimulatedInspector:
+    def __init__(self, board: _native.Chip, image: Image, max_cycles: int, threads: int) -> None:
+        """`board` waits for a command. Its later calls matter only to `carried_state`."""
+        self._board = board
+        self._waiting = board.copy()
         self._image = image
         self._max_cycles = max_cycles
         self._threads = threads
@@ -32,7 +37,7 @@ class Inspector:
     @functools.cached_property
     def _at_entry(self) -> _native.Chip:
         image, chip = self._image, self._waiting.copy()
-        Harness(SimulatedLink(chip, image.symbols), image, self._max_cycles).send_point(image.curve.base)
+        self._harness(chip).send_point(image.curve.base)
         run_to(chip, image.entry, self._max_cycles, image.symbols)
         return chip
 
@@ -53,8 +58,29 @@ class Inspector:
         snapshot.threads = self._threads
         return snapshot
 
+    def after(self, stimulus: Stimulus) -> "SimulatedInspector":
+        chip = self._waiting.copy()
+        harness = self._harness(chip)
+        harness.seed(stimulus.seed)
+        harness.multiply(stimulus.scalar, stimulus.point)
+        return SimulatedInspector(chip, self._image, self._max_cycles, self._threads)
+
+    def carried_state(self, stimulus: Stimulus) -> list[str]:
+        image = self._image
+        now = SimulatedInspector(self._board, image, self._max_cycles, self._threads)
+        ram = (image.board.ram_start, image.board.ram_bytes)
+        first, latest = (np.frombuffer(each._at_entry.read_ram(*ram), np.uint8) for each in (self, now))
+        changed = (np.flatnonzero(first != latest) + ram[0]).tolist()
+        # A byte that depends on the inputs is state, though these inputs left it as it was.
+        derived = now._trail(stimulus, self._buffers).secret_ram
+
+        def probe(addresses: Collection[int], peripherals: bool) -> _native.Trail:
+            return now._trail(stimulus, [(at, 1) for at in self._outside_buffers(addresses)], peripherals)
+
+        return live_state({*changed, *derived}, probe, image.symbols)
+
     def multiply_all(self, stimuli: Sequence[Stimulus]) -> list[Answer]:
-        """Without the serial line. Calls that take one path run in step, 32 for the price of about 3."""
+        """Calls that take one path run in step, 32 for the price of about 3."""
         return self.answers(stimuli, self.snapshot.run([b"".join(each) for each in stimuli]), finished=True)
 
     def answers(
@@ -70,7 +96,6 @@ class Inspector:
         return [Answer(outcome.result, outcome.cycles) for outcome in outcomes] if finished else []
 
     def profile(self, stimulus: Stimulus) -> tuple[int, list[FunctionCost]]:
-        """The call's instructions, and its functions, the costliest first."""
         symbols = self._image.symbols
         with naming_crashes(symbols):
             rows = self.snapshot.profile(b"".join(stimulus))
@@ -90,7 +115,7 @@ class Inspector:
     def operation_cost(self, name: str, a: bytes, b: bytes) -> tuple[int, int]:
         """A field operation's instructions, and the bytes of all the functions that it runs."""
         image, chip = self._image, self._waiting.copy()
-        harness = Harness(SimulatedLink(chip, image.symbols), image, self._max_cycles)
+        harness = self._harness(chip)
         run_to(chip, harness.start_field_operation(name, a, b).address, self._max_cycles, image.symbols)
         # A snapshot must have an input, so it gets the scalar buffer's own contents.
         unused = self._buffers[0]
@@ -99,25 +124,42 @@ class Inspector:
         functions = {image.symbols.function_at(address) for address, _, _ in rows}
         return sum(runs for _, runs, _ in rows), sum(f.end - f.start for f in functions if f)
 
-    def secret_sites(self, stimulus: Stimulus) -> list[tuple[int, Literal["branch", "skip", "address"], int]]:
-        """Address, kind and hits of each instruction whose course or address depends on the scalar."""
-        with naming_crashes(self._image.symbols):
-            return self.snapshot.follow_secret(b"".join(stimulus), self._image.public_marks)
+    def stack_bytes(self, stimulus: Stimulus) -> int:
+        return deepest_write(self._loaded(stimulus), self._image, self._max_cycles)
+
+    def follow(
+        self,
+        stimulus: Stimulus,
+        secrets: Collection[Secret],
+        reach: Reach | None = None,
+        watched: Sequence[range] = (),
+        earlier: _native.Trail | None = None,
+        heed_marks: bool = True,
+    ) -> _native.Trail:
+        scalar, _, seed = self._buffers
+        extents = [{"scalar": scalar, "randomness": seed}[secret] for secret in secrets]
+        if earlier:
+            extents += [(address, 1) for address in self._outside_buffers(earlier.secret_ram)]
+        return self._trail(
+            stimulus,
+            extents,
+            bool(earlier and earlier.secret_peripherals),
+            marks=self._image.public_marks if heed_marks else [],
+            reach={store: _extents(ram) for store, ram in (reach or {}).items()},
+            watched=_extents(watched),
+        )
 
     def decisions(self, stimulus: Stimulus, addresses: Sequence[int]) -> dict[int, int]:
-        """A digest of what each of these instructions decides, which differs if it acts differently."""
         with naming_crashes(self._image.symbols):
             return self.snapshot.decisions(b"".join(stimulus), addresses)
 
     def addresses(self, stimulus: Stimulus, cycles: range) -> NDArray[np.uint32]:
-        """The instruction that each of these cycles belongs to."""
         addresses = np.zeros(len(cycles), np.uint32)
         with naming_crashes(self._image.symbols):
             self.snapshot.addresses(b"".join(stimulus), cycles.start, addresses)
         return addresses
 
     def stretches(self, stimulus: Stimulus) -> list[Stretch]:
-        """The cycles between each of the firmware's pairs of marks."""
         marks = self._image.stretch_marks
         if not marks:
             return []
@@ -135,7 +177,6 @@ class Inspector:
         return stretches
 
     def first_call(self, stimulus: Stimulus, name: str, call_cycles: int) -> range:
-        """The cycles of a function's first call, its callees included."""
         symbols = self._image.symbols
         function, chip = symbols.function_named(name), self._loaded(stimulus)
         with naming_crashes(symbols):
@@ -147,14 +188,36 @@ class Inspector:
         return range(start - self._at_entry.cycles, chip.cycles - self._at_entry.cycles)
 
     def read_during(self, stimulus: Stimulus, cycle: int, buffers: Sequence[tuple[int, int]]) -> list[bytes]:
-        """Some (address, length) of RAM, so many cycles into the call."""
         chip = self._loaded(stimulus)
         with naming_crashes(self._image.symbols):
             chip.run(cycle)
         return [chip.read_ram(*buffer) for buffer in buffers]
+
+    def _harness(self, chip: _native.Chip) -> SimulatedHarness:
+        return SimulatedHarness(chip, self._image, self._max_cycles)
+
+    def _trail(
+        self, stimulus: Stimulus, secrets: Sequence[tuple[int, int]], peripherals: bool = False, **more: Any
+    ) -> _native.Trail:
+        image = self._image
+        static = (image.board.ram_start, image.stack_limit - image.board.ram_start)
+        with naming_crashes(image.symbols):
+            trail = self.snapshot.follow_secret(b"".join(stimulus), secrets, peripherals, kept=static, **more)
+        if not trail.returned:
+            raise FirmwareError(f"{hung(image.symbols, self._max_cycles, trail.pc)}, for {stimulus}")
+        return trail
+
+    def _outside_buffers(self, addresses: Collection[int]) -> list[int]:
+        """The harness fills its buffers anew for each call."""
+        buffers = [*self._buffers, (self._image.result_buffer, self._image.result_bytes)]
+        return [at for at in addresses if not any(0 <= at - start < length for start, length in buffers)]
 
     def _loaded(self, stimulus: Stimulus) -> _native.Chip:
         chip = self._at_entry.copy()
         for (address, _), data in zip(self._buffers, stimulus, strict=True):
             chip.write_ram(address, data)
         return chip
+
+
+def _extents(ranges: Sequence[range]) -> list[tuple[int, int]]:
+    return [(each.start, len(each)) for each in ranges]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from curverig_agents import _native
 from curverig_agents.benches.base import Capture, Trace
-from curverig_agents.benches.simulated.inspector import Inspector
+from curverig_agents.benches.simulated.inspector import SimulatedInspector
 from curverig_agents.leakage.sums import GROUPS, Sums
 
 FULL_LANES = GROUPS * _native.LANES
@@ -27,7 +27,7 @@ class SimulatedScope:
     # Several sets of lanes for each core, so that a quick one does not wait long for a slow one.
     batch_traces = FULL_LANES * (os.cpu_count() or 1)
 
-    def __init__(self, inspector: Inspector, seed: int, noise: float) -> None:
+    def __init__(self, inspector: SimulatedInspector, seed: int, noise: float) -> None:
         self._inspector = inspector
         self._seed = seed
         self.noise = noise

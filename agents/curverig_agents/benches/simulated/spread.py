@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from curverig_agents.benches.base import Capture, Target, Trace
+from curverig_agents.benches.base import Capture, Trace
 from curverig_agents.benches.simulated.bench import SimulatedBench
-from curverig_agents.benches.simulated.inspector import Inspector
+from curverig_agents.benches.simulated.inspector import SimulatedInspector
 from curverig_agents.benches.simulated.scope import FULL_LANES, SimulatedScope
 from curverig_agents.cluster import Cluster
 from curverig_agents.leakage.sums import Packed, Sums
@@ -26,12 +26,9 @@ class SpreadBench(SimulatedBench):
         self._scheduler = scheduler
         self._cluster: Cluster | None = None
 
-    def flash(self, image: Image, options: Options) -> Target:
+    def _scope(self, inspector: SimulatedInspector, image: Image, options: Options) -> SimulatedScope:
         self.close()  # Each job connects afresh, as the scheduler may have been restarted.
-        target = super().flash(image, options)
-        assert target.inspector
-        target.scope = _SpreadScope(target.inspector, image, options, self)
-        return target
+        return _SpreadScope(inspector, image, options, self)
 
     @property
     def cluster(self) -> Cluster:
@@ -46,7 +43,9 @@ class SpreadBench(SimulatedBench):
 
 
 class _SpreadScope(SimulatedScope):
-    def __init__(self, inspector: Inspector, image: Image, options: Options, bench: SpreadBench) -> None:
+    def __init__(
+        self, inspector: SimulatedInspector, image: Image, options: Options, bench: SpreadBench
+    ) -> None:
         super().__init__(inspector, options.seed, options.noise)
         self._alone = SimulatedScope(inspector, options.seed, options.noise)
         self._image, self._options, self._bench = image, options, bench

@@ -56,6 +56,9 @@ pub trait Device {
     /// Where the function whose first instruction comes next will return.
     fn return_address(&self) -> u32;
 
+    /// The lowest address of the caller's stack, for the function whose first instruction comes next.
+    fn callers_stack(&self) -> u32;
+
     /// The general registers in order, then whatever else the core documents, such as its flags.
     fn registers(&self) -> Vec<u32>;
 

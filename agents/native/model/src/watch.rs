@@ -9,8 +9,10 @@ pub enum Decision {
     Skip,
     /// Where data is loaded or stored.
     Address,
-    /// A value written to a peripheral or to the core's own controls. Never a site for `ct`.
+    /// A value written to one of the core's own controls, or to a register that sets the chip's pace.
     Control,
+    /// A value written to any other peripheral. It is no site for `ct`, but may be read back.
+    Peripheral,
 }
 
 /// A way of watching a core. Whatever a watch ignores costs nothing.
@@ -28,6 +30,17 @@ pub trait Watch<W: Word> {
     fn decide(&mut self, _why: Decision, value: W) -> u32 {
         value.first()
     }
+
+    /// A value read from a `Control` or a `Peripheral`. These hold plain numbers, so whatever else a word
+    /// carried into them must be put back here.
+    #[inline(always)]
+    fn read_back(&mut self, _from: Decision, value: W) -> W {
+        value
+    }
+
+    /// The instruction stores so many bytes through `pointer`. Pushes by a plain stack pointer are left out.
+    #[inline(always)]
+    fn store(&mut self, _pointer: W, _bytes: u32) {}
 
     /// A result or a stored value draws its Hamming weight.
     #[inline(always)]

@@ -108,6 +108,11 @@ impl Chip {
     }
 
     #[getter]
+    fn callers_stack(&mut self) -> u32 {
+        self.0.device().callers_stack()
+    }
+
+    #[getter]
     fn registers(&mut self) -> Vec<u32> {
         self.0.device().registers()
     }

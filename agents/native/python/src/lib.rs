@@ -4,6 +4,7 @@ mod chip;
 mod pool;
 mod snapshot;
 mod statistics;
+mod trail;
 
 use curverig_vectors::Vectors;
 use pyo3::prelude::*;
@@ -35,6 +36,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<chip::Chip>()?;
     module.add_class::<snapshot::Snapshot>()?;
     module.add_class::<snapshot::Outcome>()?;
+    module.add_class::<trail::Trail>()?;
     module.add_function(wrap_pyfunction!(statistics::add_traces, module)?)?;
     module.add_function(wrap_pyfunction!(statistics::welch, module)?)
 }

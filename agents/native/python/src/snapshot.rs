@@ -1,10 +1,9 @@
 use std::collections::BTreeMap;
 
-use curverig_model::Decision;
 use curverig_sim::adc::{MAX_SIGMA, Noise};
 use curverig_sim::campaign::{Campaign, Outcomes, Traces};
 use curverig_sim::observers::{Addresses, Decisions, Profile, Visits};
-use curverig_sim::{Call, Observer, PublicMark, Simulator};
+use curverig_sim::{Call, Observer, PublicMark, Pursuit, Simulator};
 use curverig_stats::SECOND_ORDER_PLANES;
 use numpy::{PyReadwriteArray1, PyReadwriteArray2, PyReadwriteArray3, PyUntypedArrayMethods};
 use pyo3::prelude::*;
@@ -12,7 +11,11 @@ use pyo3::pybacked::PyBackedBytes;
 
 use crate::chip::Chip;
 use crate::pool::in_parallel;
+use crate::trail::Trail;
 use crate::{crashed, require};
+
+/// An address and a length.
+type Extent = (u32, u32);
 
 #[pyclass(frozen, get_all)]
 pub struct Outcome {
@@ -151,21 +154,33 @@ impl Snapshot {
         })
     }
 
+    #[pyo3(signature = (input, secrets, peripherals=false, marks=vec![], reach=None, watched=vec![], kept=(0, 0)))]
+    #[expect(clippy::too_many_arguments, reason = "these are Python's keywords")]
     fn follow_secret(
         &self,
         py: Python,
         input: &[u8],
+        secrets: Vec<Extent>,
+        peripherals: bool,
         marks: Vec<(u32, String)>,
-    ) -> PyResult<Vec<(u32, &str, u64)>> {
+        reach: Option<BTreeMap<u32, Vec<Extent>>>,
+        watched: Vec<Extent>,
+        kept: Extent,
+    ) -> PyResult<Trail> {
         self.check(input)?;
-        let marks: Vec<_> = marks.into_iter().map(|(pc, register)| PublicMark { pc, register }).collect();
-        let sites = py.detach(|| self.simulator.follow_secret(&self.call, input, &marks)).map_err(crashed)?;
-        let kind = |why| match why {
-            Decision::Branch => "branch",
-            Decision::Skip => "skip",
-            Decision::Address | Decision::Control => "address",
+        let range = |(address, length): Extent| address..address.saturating_add(length);
+        let ranges = |extents: Vec<Extent>| extents.into_iter().map(range).collect::<Vec<_>>();
+        let pursuit = Pursuit {
+            secret_ram: ranges(secrets),
+            secret_peripherals: peripherals,
+            marks: marks.into_iter().map(|(pc, register)| PublicMark { pc, register }).collect(),
+            reach: reach.into_iter().flatten().map(|(pc, extents)| (pc, ranges(extents))).collect(),
+            watched: ranges(watched),
+            kept: range(kept),
         };
-        Ok(sites.into_iter().map(|((pc, why), hits)| (pc, kind(why), hits)).collect())
+        py.detach(|| self.simulator.follow_secret(&self.call, input, &pursuit))
+            .map(Trail::from)
+            .map_err(crashed)
     }
 
     fn profile(&self, py: Python, input: &[u8]) -> PyResult<Vec<(u32, u64, u64)>> {

@@ -6,6 +6,7 @@ pub mod adc;
 mod batch;
 mod call;
 pub mod campaign;
+mod follow;
 mod in_step;
 mod lanes;
 pub mod observers;
@@ -17,10 +18,10 @@ use curverig_model::{Chip, Device, Plain};
 
 pub use batch::{Batch, Sink};
 pub use call::{Call, Outcome};
+pub use follow::{PublicMark, Pursuit, Trail};
 pub use observers::Observer;
 pub use power::{LANES, Row};
 pub use run::{Crash, Run};
-pub use taint::{PublicMark, Sites};
 
 /// A chip of any kind. The methods that take a [`Call`] leave the chip as it is: they work on copies of
 /// it, and it must stand at the first instruction of the function to call.
@@ -40,8 +41,7 @@ pub trait Simulator: Send + Sync {
 
     fn observe(&self, call: &Call, input: &[u8], observer: &mut dyn Observer) -> Result<Outcome, Crash>;
 
-    /// Follows the first of the call's input buffers through the code.
-    fn follow_secret(&self, call: &Call, input: &[u8], marks: &[PublicMark]) -> Result<Sites, Crash>;
+    fn follow_secret(&self, call: &Call, input: &[u8], pursuit: &Pursuit) -> Result<Trail, Crash>;
 }
 
 pub fn simulate(chip: impl Chip) -> Box<dyn Simulator> {
@@ -89,7 +89,7 @@ impl<C: Chip> Simulator for Simulated<C> {
         observers::observe(&self.0, call, input, observer)
     }
 
-    fn follow_secret(&self, call: &Call, input: &[u8], marks: &[PublicMark]) -> Result<Sites, Crash> {
-        taint::follow(&self.0, call, input, marks)
+    fn follow_secret(&self, call: &Call, input: &[u8], pursuit: &Pursuit) -> Result<Trail, Crash> {
+        follow::follow(&self.0, call, input, pursuit)
     }
 }

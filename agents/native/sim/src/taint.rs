@@ -1,38 +1,25 @@
-//! Follows a secret through registers, flags and RAM, bit by bit.
+//! A word that knows which of its bits are secret.
 //!
 //! A bit is tainted if it might differ for another secret on the same path. The rules err only towards
 //! taint, and are sharp enough that masks and carries do not smear it over public bits.
 
-use std::collections::BTreeMap;
-
-use curverig_model::{Chip, Decision, Machine, Watch, Word, constant_operands, operators};
-
-use crate::{Call, Crash, Run};
-
-/// The firmware's word that a register holds nothing secret when execution reaches `pc`.
-pub struct PublicMark {
-    pub pc: u32,
-    pub register: String,
-}
-
-/// How often each instruction decided something on a secret.
-pub type Sites = BTreeMap<(u32, Decision), u64>;
+use curverig_model::{Word, constant_operands, operators};
 
 #[derive(Clone, Copy, Debug)]
-struct Tainted {
-    value: u32,
-    taint: u32,
+pub(crate) struct Tainted {
+    pub value: u32,
+    pub taint: u32,
 }
 
 impl Tainted {
     /// The least and the greatest value that the tainted bits allow.
     #[inline(always)]
-    fn least(self) -> u32 {
+    pub fn least(self) -> u32 {
         self.value & !self.taint
     }
 
     #[inline(always)]
-    fn most(self) -> u32 {
+    pub fn most(self) -> u32 {
         self.value | self.taint
     }
 
@@ -127,60 +114,6 @@ impl Word for Tainted {
     fn through(self, address: Self) -> Self {
         Tainted { value: self.value, taint: if address.varies() { u32::MAX } else { self.taint } }
     }
-}
-
-#[derive(Default)]
-struct Follower {
-    pc: u32,
-    sites: Sites,
-}
-
-impl Watch<Tainted> for Follower {
-    #[inline(always)]
-    fn instruction(&mut self, pc: u32, _cycle: u64) {
-        self.pc = pc;
-    }
-
-    #[inline(always)]
-    fn decide(&mut self, why: Decision, value: Tainted) -> u32 {
-        if value.varies() && why != Decision::Control {
-            self.note(why);
-        }
-        value.value
-    }
-}
-
-impl Follower {
-    #[cold]
-    fn note(&mut self, why: Decision) {
-        *self.sites.entry((self.pc, why)).or_default() += 1;
-    }
-}
-
-pub(crate) fn follow(
-    chip: &impl Chip,
-    call: &Call,
-    input: &[u8],
-    marks: &[PublicMark],
-) -> Result<Sites, Crash> {
-    let secret_bytes = call.inputs[0].len();
-    let byte = |index: usize| Tainted {
-        value: input[index].into(),
-        taint: if index < secret_bytes { 0xff } else { 0 },
-    };
-    let mut machine = chip.widen();
-    let mut run: Run = call.start(chip, &mut machine, byte);
-    let mut follower = Follower::default();
-    while !run.has_arrived(&machine) && machine.cycles() - run.origin < call.max_cycles {
-        let pc = machine.pc();
-        for mark in marks.iter().filter(|mark| mark.pc == pc) {
-            if let Some(register) = machine.register(&mark.register) {
-                register.taint = 0;
-            }
-        }
-        run.step(&mut machine, &mut follower)?;
-    }
-    Ok(follower.sites)
 }
 
 #[cfg(test)]

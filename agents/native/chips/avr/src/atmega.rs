@@ -16,6 +16,8 @@ pub struct Layout {
     trigger_pin: usize,
     /// Whether ones written to PIN toggle the port.
     pin_toggles: bool,
+    /// The registers that change the clock or the wait states, or halt the core.
+    pub pace: &'static [usize],
     timers: &'static [TimerLayout],
 }
 
@@ -46,6 +48,8 @@ pub static ATMEGA128: Layout = Layout {
     udr: 0x2c,
     trigger_pin: 0x39,
     pin_toggles: false,
+    // EECR, MCUCR, XDIV, XMCRA and OSCCAL.
+    pace: &[0x3c, 0x55, 0x5c, 0x6d, 0x6f],
     timers: &[
         timer(0x53, 0x52, 8, OWN_PRESCALER),
         timer(0x4e, 0x4c, 16, SHARED_PRESCALER),
@@ -65,6 +69,8 @@ pub static ATMEGA328P: Layout = Layout {
     udr: 0xc6,
     trigger_pin: 0x23,
     pin_toggles: true,
+    // EECR, CLKPR and OSCCAL.
+    pace: &[0x3f, 0x61, 0x66],
     timers: &[
         timer(0x45, 0x46, 8, SHARED_PRESCALER),
         timer(0x81, 0x84, 16, SHARED_PRESCALER),

@@ -150,6 +150,10 @@ impl Device for Avr<Plain> {
         2 * (1..=self.core.state.variant.pc_bytes).fold(0, |word, offset| word << 8 | byte(offset))
     }
 
+    fn callers_stack(&self) -> u32 {
+        self.core.stack_pointer() + 1 + self.core.state.variant.pc_bytes
+    }
+
     fn registers(&self) -> Vec<u32> {
         self.core.registers()
     }

@@ -90,4 +90,8 @@ impl<W: Word> Bus<W> for Memory<W> {
     fn write_peripheral(&mut self, address: u32, value: u8, cycle: u64) -> Option<()> {
         self.peripherals.write(address as usize, value, cycle)
     }
+
+    fn sets_pace(&self, address: u32) -> bool {
+        self.peripherals.sets_pace(address as usize)
+    }
 }

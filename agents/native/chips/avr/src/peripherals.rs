@@ -55,6 +55,13 @@ impl Peripherals {
         }
     }
 
+    pub fn sets_pace(&self, address: usize) -> bool {
+        match self.family {
+            Family::Atmega(layout) => layout.pace.contains(&address),
+            Family::Xmega { .. } => xmega::PACE.iter().any(|registers| registers.contains(&address)),
+        }
+    }
+
     pub fn read(&mut self, address: usize, cycle: u64) -> Option<u8> {
         let stored = *self.stored.get(address)?;
         let live = match self.family {

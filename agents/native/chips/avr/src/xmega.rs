@@ -1,5 +1,7 @@
 //! The XMEGAs' peripherals, which lie at the same addresses in the A and D series.
 
+use std::ops::Range;
+
 use crate::peripherals::{Peripherals, uart_is_on};
 use crate::timer::Timer;
 
@@ -19,6 +21,8 @@ const USARTC0_BAUDCTRLA: usize = 0x8a6;
 const USARTC0_BAUDCTRLB: usize = 0x8a7;
 /// TCC0, TCC1, TCD0 and TCE0, which all three chips have.
 const TIMERS: [usize; 4] = [0x800, 0x840, 0x900, 0xa00];
+/// What changes the clock or halts the core: CCP, then CLK up to the DFLLs, then the NVM controller.
+pub const PACE: [Range<usize>; 3] = [CCP..CCP + 1, CLK_CTRL..0x70, 0x1c0..0x1e0];
 
 const PORT_OUT: usize = 4;
 const TC_CTRLA: usize = 0;

@@ -114,6 +114,10 @@ impl Device for Bcm2835<Plain> {
         self.core.return_address()
     }
 
+    fn callers_stack(&self) -> u32 {
+        self.core.stack_pointer()
+    }
+
     fn registers(&self) -> Vec<u32> {
         self.core.registers()
     }

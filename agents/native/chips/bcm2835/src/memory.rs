@@ -105,11 +105,12 @@ impl<W: Word> Memory<W> {
 
 impl<W: Word> Bus<W> for Memory<W> {
     #[inline(always)]
-    fn read(&mut self, address: u32, cycle: u64) -> Result<W, Fault> {
-        match self.word(address) {
-            Some(word) => Ok(word),
-            None => Ok(W::of(self.peripherals.read(address & !3, cycle).ok_or(Fault::WildRead(address))?)),
+    fn read(&mut self, address: u32, cycle: u64, watch: &mut impl Watch<W>) -> Result<W, Fault> {
+        if let Some(word) = self.word(address) {
+            return Ok(word);
         }
+        let word = self.peripherals.read(address & !3, cycle).ok_or(Fault::WildRead(address))?;
+        Ok(watch.read_back(Decision::Peripheral, W::of(word)))
     }
 
     #[inline(always)]
@@ -125,7 +126,7 @@ impl<W: Word> Bus<W> for Memory<W> {
             *word = (*word & !mask) | value;
             return Ok(());
         }
-        let value = watch.decide(Decision::Control, value);
+        let value = watch.decide(Decision::Peripheral, value);
         self.peripherals.write(address & !3, value, cycle).ok_or(Fault::WildWrite(address))
     }
 

@@ -94,6 +94,10 @@ impl Device for Msp430<Plain> {
         self.memory.ram(self.core.stack_pointer()).map_or(RESET_VECTOR, |word| word.0 & !1)
     }
 
+    fn callers_stack(&self) -> u32 {
+        self.core.stack_pointer() + 2
+    }
+
     fn registers(&self) -> Vec<u32> {
         self.core.registers()
     }

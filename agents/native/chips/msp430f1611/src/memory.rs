@@ -135,18 +135,17 @@ impl<W: Word> Bus<W> for Memory<W> {
     }
 
     #[inline(always)]
-    fn read(&mut self, address: u32, cycle: u64) -> Result<W, Fault> {
+    fn read(&mut self, address: u32, cycle: u64, watch: &mut impl Watch<W>) -> Result<W, Fault> {
         if multiplier::REGISTERS.contains(&address) {
             return self.multiplier.read(address & !1, cycle);
         }
         if let Some(&word) = self.ram(address) {
             return Ok(word);
         }
-        let word = match self.flash.word(address) {
-            Some(word) => word,
-            None => self.peripherals.read(address, cycle)?,
-        };
-        Ok(W::of(word))
+        if let Some(word) = self.flash.word(address) {
+            return Ok(W::of(word));
+        }
+        Ok(watch.read_back(Decision::Peripheral, W::of(self.peripherals.read(address, cycle)?)))
     }
 
     #[inline(always)]
@@ -161,7 +160,8 @@ impl<W: Word> Bus<W> for Memory<W> {
         if multiplier::REGISTERS.contains(&address) {
             self.multiplier.write(address, value, cycle, watch);
         } else if self.write_ram(address, value, byte).is_none() {
-            self.peripherals.write(address, watch.decide(Decision::Control, value), cycle)?;
+            let why = if Peripherals::sets_pace(address) { Decision::Control } else { Decision::Peripheral };
+            self.peripherals.write(address, watch.decide(why, value), cycle)?;
         }
         Ok(())
     }

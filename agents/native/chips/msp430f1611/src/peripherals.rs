@@ -64,6 +64,12 @@ impl Peripherals {
         self.kept[address as usize].into()
     }
 
+    /// Whether a write here may change the clock, or reset the chip.
+    #[inline(always)]
+    pub fn sets_pace(address: u32) -> bool {
+        clock::REGISTERS.contains(&address) || address == WDTCTL
+    }
+
     /// The host speaks eight data bits, no parity and one stop bit.
     fn uart_is_on(&self) -> bool {
         self.kept(U1CTL) == CHAR

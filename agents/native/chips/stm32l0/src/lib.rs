@@ -6,7 +6,7 @@ mod peripherals;
 mod timers;
 
 use curverig_armv6m::{Bus, Core};
-use curverig_model::{Chip, Device, Fault, Machine, Plain, Watch, Wires, Word};
+use curverig_model::{Chip, Device, Fault, Machine, Plain, Unwatched, Watch, Wires, Word};
 use curverig_sim::Simulator;
 
 use memory::{Memory, RAM_BYTES, RAM_START};
@@ -88,6 +88,10 @@ impl Device for Stm32<Plain> {
         self.core.return_address()
     }
 
+    fn callers_stack(&self) -> u32 {
+        self.core.stack_pointer()
+    }
+
     fn registers(&self) -> Vec<u32> {
         self.core.registers()
     }
@@ -109,7 +113,7 @@ impl Device for Stm32<Plain> {
     }
 
     fn debug_read(&mut self, address: u32) -> Option<u32> {
-        self.memory.read(address, self.core.cycles).ok().map(|word| word.0)
+        self.memory.read(address, self.core.cycles, &mut Unwatched).ok().map(|word| word.0)
     }
 
     fn debug_write(&mut self, address: u32, word: u32) -> Option<()> {

@@ -125,15 +125,15 @@ impl<W: Word> Bus<W> for Memory<W> {
     }
 
     #[inline(always)]
-    fn read(&mut self, address: u32, cycle: u64) -> Result<W, Fault> {
+    fn read(&mut self, address: u32, cycle: u64, watch: &mut impl Watch<W>) -> Result<W, Fault> {
         if let Some(&word) = self.ram(address) {
             return Ok(word);
         }
-        let word = match self.flash.word(address) {
-            Some(word) => word,
-            None => self.peripherals.read(address & !3, cycle).ok_or(Fault::WildRead(address))?,
-        };
-        Ok(W::of(word))
+        if let Some(word) = self.flash.word(address) {
+            return Ok(W::of(word));
+        }
+        let word = self.peripherals.read(address & !3, cycle).ok_or(Fault::WildRead(address))?;
+        Ok(watch.read_back(Decision::Peripheral, W::of(word)))
     }
 
     #[inline(always)]
@@ -149,7 +149,8 @@ impl<W: Word> Bus<W> for Memory<W> {
             *word = (*word & !mask) | value;
             return Ok(());
         }
-        let value = watch.decide(Decision::Control, value);
+        let sets_pace = self.flash.word(address).is_some() || Peripherals::sets_pace(address);
+        let value = watch.decide(if sets_pace { Decision::Control } else { Decision::Peripheral }, value);
         self.write_outside_ram(address & !3, value, mask, cycle).ok_or(Fault::WildWrite(address))
     }
 

@@ -67,6 +67,12 @@ impl Peripherals {
         (self.stored.get(&register).unwrap_or(&0) >> shift) & (u32::MAX >> (32 - bits))
     }
 
+    /// Whether a write here may change the clock or the flash's wait states, or halt the core.
+    #[inline(always)]
+    pub fn sets_pace(address: u32) -> bool {
+        matches!(address & !0x3ff, RCC | FLASH | PWR | SYSTEM_CONTROL_BLOCK)
+    }
+
     /// None where no peripheral is modelled.
     fn is_clocked(&self, address: u32) -> Option<bool> {
         let (register, bit) = match address & !0x3ff {

@@ -139,14 +139,20 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
             Op::LoadExclusive { bytes, t, n } => self.load_exclusive(bytes, t, n)?,
             Op::StoreExclusive { bytes, d, t, n } => self.store_exclusive(bytes, d, t, n)?,
             Op::ClearExclusive => self.core.exclusive = None,
-            Op::ReadStatus { d } => self.finish(d, self.core.status.pack()),
+            Op::ReadStatus { d } => {
+                let status = self.core.status.pack();
+                let control = self.watch.read_back(Decision::Control, status) & CONTROL;
+                self.finish(d, (status & !CONTROL) | control);
+            }
             Op::WriteStatus { operand, mask } => {
                 let value = (self.operand(operand) & mask) | (self.core.status.pack() & !mask);
                 let control = self.watch.decide(Decision::Control, value & CONTROL);
                 self.core.status = Status::unpack(value, control, self.core.status.thumb);
             }
             Op::ReadSystem { register, t } => {
-                self.finish(t, W::of(self.core.system.read(register, self.core.pipeline.now)));
+                let value = W::of(self.core.system.read(register, self.core.pipeline.now));
+                let value = self.watch.read_back(Decision::Control, value);
+                self.finish(t, value);
             }
             Op::WriteSystem { register, t } => {
                 let value = self.watch.decide(Decision::Control, self.get(t));

@@ -86,6 +86,7 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
                 jump = self.receive(register, self.ordered(value, 4).through(pointer), delay);
             } else {
                 let value = self.ordered(self.get(register), 4).through(pointer);
+                self.watch.store(pointer + 4 * place, 4);
                 self.write(address, 4, value)?;
                 self.send(value, delay);
             }
@@ -131,6 +132,7 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
     fn store(&mut self, pointer: W, bytes: u32, value: W) -> Result<(), Fault> {
         let address = self.watch.decide(Decision::Address, pointer);
         let value = self.ordered(widened(value, 8 * bytes, false), bytes).through(pointer);
+        self.watch.store(pointer, bytes);
         match address & (bytes - 1) {
             0 => self.write(address, bytes, value)?,
             _ => self.for_a_call().write_unaligned(address, bytes, value)?,
@@ -142,7 +144,7 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
     #[inline(always)]
     fn read(&mut self, address: u32, bytes: u32) -> Result<W, Fault> {
         self.core.pipeline.read(address, B::is_cacheable(address));
-        let word = self.bus.read(address, self.core.cycles())?;
+        let word = self.bus.read(address, self.core.cycles(), self.watch)?;
         Ok(if bytes == 4 { word } else { widened(word >> (address % 4 * 8), 8 * bytes, false) })
     }
 

@@ -161,7 +161,8 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
             }
 
             Op::Mrs(d, special) => {
-                self.set(d, self.read_special(special));
+                let value = self.read_special(special);
+                self.set(d, value);
                 self.tick(3);
                 return Ok(pc + 4);
             }
@@ -242,7 +243,7 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
     fn load(&mut self, t: u8, pointer: W, bytes: u32, signed: bool) -> Result<(), Fault> {
         let address = self.address(pointer, bytes)?;
         self.core.cycles += u64::from(!B::is_single_cycle(address));
-        let mut value = self.bus.read(address, self.core.cycles)?.through(pointer);
+        let mut value = self.bus.read(address, self.core.cycles, self.watch)?.through(pointer);
         if bytes < 4 {
             value = (value >> (address % 4 * 8)) & low_bytes(bytes);
         }
@@ -256,6 +257,7 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
     fn store(&mut self, t: u8, pointer: W, bytes: u32) -> Result<(), Fault> {
         let address = self.address(pointer, bytes)?;
         self.core.cycles += u64::from(!B::is_single_cycle(address));
+        self.watch.store(pointer, bytes);
         self.put(address, (self.get(t) & low_bytes(bytes)).through(pointer), bytes)
     }
 
@@ -278,7 +280,7 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
         self.tick(1);
         while list != 0 {
             let index = list.trailing_zeros() as u8;
-            let value = self.bus.read(address, self.core.cycles)?.through(pointer);
+            let value = self.bus.read(address, self.core.cycles, self.watch)?.through(pointer);
             self.watch.latch(&mut self.core.data_bus, value);
             if index == PC {
                 self.tick(1);
@@ -305,6 +307,7 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
         while list != 0 {
             let index = list.trailing_zeros() as u8;
             let value = if index == base { old } else { self.get(index) };
+            self.watch.store(pointer + (bytes - 4 * list.count_ones()), 4);
             self.put(address, value.through(pointer), 4)?;
             address = address.wrapping_add(4);
             list &= list - 1;
@@ -318,15 +321,16 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
     }
 
     #[inline(always)]
-    fn read_special(&self, special: u8) -> W {
-        match special {
-            0..=3 => self.core.flags.apsr(),
-            MSP | PSP if self.is_active_stack(special) => self.get(SP),
-            MSP | PSP => W::of(self.core.system.other_sp),
-            PRIMASK => W::of(self.core.system.primask),
-            CONTROL => W::of(self.core.system.control),
-            _ => W::of(0),
-        }
+    fn read_special(&mut self, special: u8) -> W {
+        let control = match special {
+            0..=3 => return self.core.flags.apsr(),
+            MSP | PSP if self.is_active_stack(special) => return self.get(SP),
+            MSP | PSP => self.core.system.other_sp,
+            PRIMASK => self.core.system.primask,
+            CONTROL => self.core.system.control,
+            _ => return W::of(0),
+        };
+        self.watch.read_back(Decision::Control, W::of(control))
     }
 
     #[inline(always)]

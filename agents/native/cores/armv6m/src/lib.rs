@@ -31,7 +31,7 @@ pub trait Bus<W: Word> {
     fn fetch(&self, pc: u32, watch: &mut impl Watch<W>) -> Result<Op, Fault>;
 
     /// The aligned word that holds `address`.
-    fn read(&mut self, address: u32, cycle: u64) -> Result<W, Fault>;
+    fn read(&mut self, address: u32, cycle: u64, watch: &mut impl Watch<W>) -> Result<W, Fault>;
 
     /// Writes the bits of `mask` in the aligned word that holds `address`.
     fn write(
@@ -107,6 +107,10 @@ impl Core<Plain> {
 
     pub fn return_address(&self) -> u32 {
         self.r[usize::from(LR)].0 & !1
+    }
+
+    pub fn stack_pointer(&self) -> u32 {
+        self.r[usize::from(SP)].0
     }
 
     /// r0 to r15, then the APSR.

@@ -2,15 +2,15 @@
 //!
 //! Arithmetic never comes here, so these functions stay out of the run loop.
 
-use curverig_model::{Fault, Word};
+use curverig_model::{Decision, Fault, Word};
 
 use crate::alu::Flags;
 use crate::{Bus, Registers, State};
 
 const RAMPZ: u32 = 0x3b;
 const EIND: u32 = 0x3c;
-pub(crate) const SPL: u32 = 0x3d;
-pub(crate) const SPH: u32 = 0x3e;
+const SPL: u32 = 0x3d;
+const SPH: u32 = 0x3e;
 pub(crate) const SREG: u32 = 0x3f;
 
 /// Compilers put at most a write to SREG between the two halves of SP.
@@ -40,6 +40,18 @@ impl<W: Word> State<W> {
     #[inline(always)]
     pub(crate) fn holds_data(&self, address: u32) -> bool {
         address < self.variant.io_start || address == self.variant.io_start + SREG
+    }
+
+    /// What a write is to any other address outside RAM.
+    #[inline(always)]
+    pub(crate) fn decision_at(&self, bus: &impl Bus<W>, address: u32) -> Decision {
+        let is_own = matches!(address - self.variant.io_start, RAMPZ | EIND | SPL | SPH);
+        if is_own || bus.sets_pace(address) { Decision::Control } else { Decision::Peripheral }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_stack_pointer(&self, address: u32) -> bool {
+        matches!(address - self.variant.io_start, SPL | SPH)
     }
 
     #[cold]

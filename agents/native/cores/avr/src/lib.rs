@@ -28,6 +28,9 @@ pub trait Bus<W: Word> {
     /// These two take data addresses, and give None where there is no peripheral.
     fn read_peripheral(&mut self, address: u32, cycle: u64) -> Option<u8>;
     fn write_peripheral(&mut self, address: u32, value: u8, cycle: u64) -> Option<()>;
+
+    /// Whether a write to this peripheral may change the clock or the wait states, or halt the core.
+    fn sets_pace(&self, address: u32) -> bool;
 }
 
 #[derive(Clone)]

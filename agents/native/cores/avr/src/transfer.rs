@@ -3,7 +3,6 @@
 use curverig_model::{Decision, Fault, Watch, Word};
 
 use crate::Bus;
-use crate::data::{SPH, SPL};
 use crate::decode::{Exchange, Z};
 use crate::execute::Step;
 
@@ -43,9 +42,10 @@ impl<W: Word, B: Bus<W>, O: Watch<W>, const HAS_IO: bool> Step<'_, W, B, O, HAS_
     #[inline(always)]
     pub fn store(&mut self, value: W, address: W, cycles: u8) -> Result<(), Fault> {
         let place = self.watch.decide(Decision::Address, address);
+        self.watch.store(address, 1);
         match self.bus.ram(place) {
             Some(byte) => *byte = value.through(address),
-            None => self.write_outside_ram(place, value)?,
+            None => self.write_outside_ram(place, value.through(address))?,
         }
         self.stored(value, cycles);
         Ok(())
@@ -53,11 +53,15 @@ impl<W: Word, B: Bus<W>, O: Watch<W>, const HAS_IO: bool> Step<'_, W, B, O, HAS_
 
     #[inline(always)]
     fn read_outside_ram(&mut self, address: u32) -> Result<W, Fault> {
-        if HAS_IO {
-            self.core.read_outside_ram(self.r, self.bus, address)
-        } else {
-            Err(Fault::WildRead(address))
+        if !HAS_IO {
+            return Err(Fault::WildRead(address));
         }
+        let value = self.core.read_outside_ram(self.r, self.bus, address)?;
+        // Every frame reads SP, so a secret in another control must not seem to be in it too.
+        if self.core.holds_data(address) || self.core.is_stack_pointer(address) {
+            return Ok(value);
+        }
+        Ok(self.watch.read_back(self.core.decision_at(self.bus, address), value) & 0xff)
     }
 
     #[inline(always)]
@@ -69,8 +73,7 @@ impl<W: Word, B: Bus<W>, O: Watch<W>, const HAS_IO: bool> Step<'_, W, B, O, HAS_
             self.core.write_data_register(self.r, address, value);
             return Ok(());
         }
-        let moves_stack = matches!(address - self.core.variant.io_start, SPL | SPH);
-        let byte = self.watch.decide(if moves_stack { Decision::Address } else { Decision::Control }, value);
+        let byte = self.watch.decide(self.core.decision_at(self.bus, address), value);
         self.core.write_control(self.bus, address, byte)
     }
 
@@ -95,7 +98,8 @@ impl<W: Word, B: Bus<W>, O: Watch<W>, const HAS_IO: bool> Step<'_, W, B, O, HAS_
         if increments {
             self.point(Z, address + 1);
             if extended {
-                self.core.controls.rampz = (place + 1) >> 16;
+                let carry = self.watch.decide(Decision::Control, (address + 1) >> 16);
+                self.core.controls.rampz += carry;
             }
         }
         self.loaded(d, W::of(byte.into()).through(address), 3);
@@ -115,6 +119,7 @@ impl<W: Word, B: Bus<W>, O: Watch<W>, const HAS_IO: bool> Step<'_, W, B, O, HAS_
             Exchange::Lat => old ^ operand,
         };
         *byte = new.through(address);
+        self.watch.store(address, 1);
         self.loaded(d, old, 1);
         self.stored(new, 1);
         Ok(())

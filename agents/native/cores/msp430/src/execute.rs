@@ -40,7 +40,7 @@ struct Step<'a, W, B, T> {
 #[derive(Clone, Copy)]
 struct Cell<W> {
     address: u32,
-    /// The register that the address came from, whose taint passes to the data.
+    /// The address as a word, whose taint passes to the data.
     pointer: W,
 }
 
@@ -70,7 +70,8 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
                 }
             }
             None => {
-                if let Some(result) = self.compute(op.action, source, self.direct(op.target))? {
+                let target = self.direct(op.target);
+                if let Some(result) = self.compute(op.action, source, target)? {
                     self.set(op.target, result)?;
                 }
             }
@@ -122,7 +123,7 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
     fn locate(&mut self, operand: Operand) -> Result<Option<Cell<W>>, Fault> {
         let (pointer, offset) = match operand {
             Operand::Absolute(address) => {
-                return Ok(Some(Cell { address: address.into(), pointer: W::of(0) }));
+                return Ok(Some(Cell { address: address.into(), pointer: W::of(address.into()) }));
             }
             Operand::Indexed(index, offset) => (*self.register(index), offset),
             Operand::Increment(index, step) => {
@@ -139,7 +140,7 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
             _ => return Ok(None),
         };
         let address = (self.watch.decide(Decision::Address, pointer) + u32::from(offset)) & 0xffff;
-        Ok(Some(Cell { address, pointer }))
+        Ok(Some(Cell { address, pointer: (pointer + u32::from(offset)) & 0xffff }))
     }
 
     #[inline(always)]
@@ -149,11 +150,14 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
 
     /// The value of an operand that is not in memory.
     #[inline(always)]
-    fn direct(&self, operand: Operand) -> W {
+    fn direct(&mut self, operand: Operand) -> W {
         let value = match operand {
             Operand::Register(index) => self.core.r[usize::from(index & 15)],
             Operand::Constant(constant) => W::of(constant.into()),
-            Operand::Status => self.core.status(),
+            Operand::Status => {
+                let mode = self.watch.read_back(Decision::Control, W::of(self.core.mode));
+                self.core.flags.status() | (mode & MODE_BITS)
+            }
             Operand::Pc => W::of(self.next),
             _ => W::of(0),
         };
@@ -204,7 +208,7 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
     #[inline(always)]
     fn load(&mut self, cell: Cell<W>, cycle: u64) -> Result<W, Fault> {
         self.check_alignment(cell.address)?;
-        let word = self.bus.read(cell.address, cycle)?;
+        let word = self.bus.read(cell.address, cycle, self.watch)?;
         let value = (word >> (cell.address % 2 * 8)).through(cell.pointer) & mask(self.bits);
         self.watch.latch(&mut self.core.data_bus, value);
         self.watch.settle(cycle);
@@ -215,6 +219,7 @@ impl<W: Word, B: Bus<W>, T: Watch<W>> Step<'_, W, B, T> {
     fn store(&mut self, cell: Cell<W>, value: W, cycle: u64) -> Result<(), Fault> {
         self.check_alignment(cell.address)?;
         self.watch.write(&mut self.core.data_bus, value);
+        self.watch.store(cell.pointer, self.bits / 8);
         let value = value.through(cell.pointer) & mask(self.bits);
         self.bus.write(cell.address, value, self.bits == 8, cycle, self.watch)
     }

@@ -26,7 +26,7 @@ pub trait Bus<W: Word> {
     fn fetch(&self, pc: u32, watch: &mut impl Watch<W>) -> Result<Op, Fault>;
 
     /// The aligned word that holds `address`.
-    fn read(&mut self, address: u32, cycle: u64) -> Result<W, Fault>;
+    fn read(&mut self, address: u32, cycle: u64, watch: &mut impl Watch<W>) -> Result<W, Fault>;
 
     fn write(
         &mut self,
@@ -63,11 +63,6 @@ impl<W: Word> Core<W> {
     pub fn return_value(&self) -> W {
         self.r[FIRST_ARGUMENT]
     }
-
-    #[inline(always)]
-    fn status(&self) -> W {
-        self.flags.status() | self.mode
-    }
 }
 
 impl Core<Plain> {
@@ -101,7 +96,7 @@ impl Core<Plain> {
 
     /// r0 to r15, of which the first three are PC, SP and SR.
     pub fn registers(&self) -> Vec<u32> {
-        let special = [self.pc, self.stack_pointer(), self.status().0, 0];
+        let special = [self.pc, self.stack_pointer(), self.flags.status().0 | self.mode, 0];
         special.into_iter().chain(self.r[special.len()..].iter().map(|word| word.0)).collect()
     }
 

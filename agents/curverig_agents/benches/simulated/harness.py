@@ -1,0 +1,59 @@
+"""The harness protocol with a simulated chip, against which the firmware's word is checked."""
+
+from curverig_agents import _native
+from curverig_agents.benches.simulated.faults import run_to
+from curverig_agents.benches.simulated.link import SimulatedLink
+from curverig_agents.counters import WrongCount, resolve_cycles
+from curverig_agents.harness import Harness
+from curverig_common.errors import BenchError, FirmwareError
+from curverig_common.image import Image
+
+# With a cache, the harness's instructions after a call may take longer than after an empty one.
+_CACHE_SLACK_CYCLES = 256
+
+
+class SimulatedHarness(Harness):
+    def __init__(self, chip: _native.Chip, image: Image, max_cycles: int) -> None:
+        super().__init__(SimulatedLink(chip, image.symbols), image, max_cycles)
+        self._chip = chip
+        self._sent: dict[str, tuple[int, bytes]] = {}
+        """The address and the contents of each input that the next call should find."""
+        self._true_cycles = 0
+
+    def seed(self, seed: bytes) -> None:
+        super().seed(seed)
+        self._sent["seed"] = self.image.seed_buffer, seed
+
+    def load_scalar(self, scalar: bytes) -> None:
+        super().load_scalar(scalar)
+        self._sent["scalar"] = self.image.scalar_buffer, scalar
+
+    def send_point(self, point: bytes) -> None:
+        super().send_point(point)
+        self._sent["point"] = self.image.point_buffer, point
+
+    def _finish_call(self, command: str, entry: int) -> tuple[bytes, int, int]:
+        chip, symbols = self._chip, self.image.symbols
+        run_to(chip, entry, self._exchange_cycles, symbols)
+        self._check_buffers()
+        began = chip.cycles
+        run_to(chip, chip.return_address, self.max_cycles + self._exchange_cycles, symbols)
+        self._true_cycles = chip.cycles - began
+        return super()._finish_call(command, entry)
+
+    def _check_buffers(self) -> None:
+        """A secret is followed from where the descriptor puts it, so it must really be there."""
+        sent, self._sent = self._sent, {}
+        for name, (address, data) in sent.items():
+            if self._chip.read_ram(address, len(data)) != data:
+                raise FirmwareError(f"the firmware's descriptor is wrong: the {name} is not at {address:#x}")
+
+    def _cycles(self, elapsed: int) -> int:
+        timing = self._ask("t")
+        try:
+            counted = resolve_cycles(timing, elapsed)
+        except (BenchError, FirmwareError):
+            raise WrongCount.of(None, self._true_cycles) from None
+        if abs(counted - self._true_cycles) > _CACHE_SLACK_CYCLES * self.image.board.has_cache:
+            raise WrongCount.of(counted, self._true_cycles)
+        return counted

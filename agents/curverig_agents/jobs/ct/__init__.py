@@ -1,0 +1,1 @@
+"""`ct`: does a secret change the time, a branch or an address?"""

@@ -1,0 +1,167 @@
+"""From timings and sites to a verdict."""
+
+from curverig_agents.benches.base import Target
+from curverig_agents.benches.inspection import Inspector
+from curverig_agents.jobs.carried import blaming, calls_in_a_row, carried_state
+from curverig_agents.jobs.context import JobContext
+from curverig_agents.jobs.ct.distributions import compare_distributions
+from curverig_agents.jobs.ct.sites import SiteSearch, is_named, witness_of
+from curverig_agents.jobs.ct.stand_ins import doubtful_stand_ins
+from curverig_agents.jobs.ct.timing import FIELDS, Timed, Timings, with_secret
+from curverig_agents.stimuli import Stimulus
+from curverig_common.image import Image
+from curverig_common.jobs.ct import CtResult, Secret, Site
+from curverig_common.options import Options
+
+_MOST_PATHS = 8
+
+
+def run_ct(target: Target, options: Options, context: JobContext) -> CtResult:
+    handled_secrets = None
+    if target.exact_cycles:
+        timings = Timings(target, options, context)
+        result = _sampled(target, options, timings)
+        result.carried_state = carried_state(target, timings.made, context)
+        blamed: list[Secret] = [*FIELDS]
+        if target.inspector:
+            with blaming(result.carried_state):
+                search = _search(target.image, target.inspector, timings, options, context, result)
+            _judge_sites(target.image, search, result)
+            handled_secrets = search.handled_secrets
+            if result.cycles_min != result.cycles_max and search.has_only_public_randomness():
+                blamed.remove("randomness")
+        _judge_times(timings, blamed, result)
+    else:
+        result, fixed = compare_distributions(target, options, context)
+        result.carried_state = carried_state(target, [fixed.stimulus], context)
+    result.fixed_randomness = options.fixed_randomness
+    if result.verdict == "constant" and (stand_ins := doubtful_stand_ins(target.image, handled_secrets)):
+        result.verdict = "inconclusive"
+        result.reason = (
+            f"prebuilt code calls curverig's {', '.join(stand_ins)}, and its own compiler's may branch: "
+            f"link the ones that it will ship with. With ours, {result.reason}"
+        )
+    return result
+
+
+def _sampled(target: Target, options: Options, timings: Timings) -> CtResult:
+    counts = timings.cycles.values()
+    return CtResult(
+        source=target.source,
+        verdict="constant",
+        reason=f"no variation in {len(counts)} inputs; this bench cannot see a branch that they did not meet",
+        method="sampling",
+        inputs=len(counts),
+        cycles_min=min(counts),
+        cycles_max=max(counts),
+        depends_on_point=len({timed.cycles for timed in timings.points()}) > 1,
+        secrets=["scalar"] if options.fixed_randomness and not target.inspector else [*FIELDS],
+    )
+
+
+def _search(
+    image: Image,
+    inspector: Inspector,
+    timings: Timings,
+    options: Options,
+    context: JobContext,
+    result: CtResult,
+) -> SiteSearch:
+    series = timings.series(timings.first.point)
+    # Without a site there is one path for each point; with one, the extremes reach the most code.
+    paths: dict[int, Stimulus] = {}
+    for cycles, stimulus in (series[0], max(series), min(series), *timings.points(), *series):
+        paths.setdefault(cycles, stimulus)
+    # The extremes first, as they are the likeliest witnesses.
+    others = [max(series).stimulus, min(series).stimulus, *timings.random]
+    search = SiteSearch(image, inspector, [*paths.values()][:_MOST_PATHS], others, options.public, context)
+    search.run(calls_in_a_row(result.cycles_max) if result.carried_state else 0)
+    for name in options.public:
+        if not any(is_named(site, name) for site in search.excused):
+            context.log(f"no site matches {name!r}, which was marked public")
+    return search
+
+
+def _judge_sites(image: Image, search: SiteSearch, result: CtResult) -> None:
+    result.method = "taint"
+    result.sites = sorted(
+        (site for site, _ in search.routes), key=lambda site: (site.kind == "address", site.address)
+    )
+    marked = [*(mark.address for mark in image.public_marks), *(site.address for site in search.excused)]
+    result.public_marks = [image.symbols.place(address) for address in marked]
+    branches = [(site, route) for site, route in search.routes if site.kind != "address"]
+    # A control that is written with two values has not been shown to change the time.
+    shown = [
+        (secret, site, route)
+        for site, route in branches
+        for secret in FIELDS
+        if witness_of(site, secret) and not site.sets_control
+    ]
+    if shown:
+        secret, site, (inspector, stimulus, earlier_calls) = shown[0]
+        stimuli = [with_secret(stimulus, secret, bytes.fromhex(value)) for value in witness_of(site, secret)]
+        answers = inspector.multiply_all(stimuli)
+        result.verdict, result.varies_with = "variable", list(dict.fromkeys(secret for secret, _, _ in shown))
+        result.witness = [
+            Timed(one.cycles, each).as_input() for one, each in zip(answers, stimuli, strict=True)
+        ]
+        result.reason = f"the {secret} steers the {site.noun} at {site}"
+        if earlier_calls:
+            result.reason += f", in call {earlier_calls + 1} of a row"
+        elif answers[0].cycles == answers[1].cycles:
+            result.reason += ", though the cycles add up the same"
+    elif branches:
+        site, route = branches[0]
+        result.verdict, result.reason = (
+            "inconclusive",
+            _doubt(site, search.through_stores, route.earlier_calls),
+        )
+    elif result.sites and image.board.has_cache:
+        site = result.sites[0]
+        result.verdict = "inconclusive"
+        result.reason = f"the address at {site} depends on {_secrets(site)}, and this chip has a cache"
+    else:
+        result.reason = f"nothing secret reached a branch, and {result.inputs} inputs showed no variation"
+        if result.sites:
+            result.reason += "; secret addresses cost no time on this chip, which has no cache"
+
+
+def _doubt(site: Site, through_stores: bool, earlier_calls: int) -> str:
+    """Why a branch that no witness shows rules out `constant`."""
+    if through_stores:
+        return f"the {site.noun} at {site} reads memory that a store to a secret address might have written"
+    if site.sets_control:
+        return f"{_secrets(site)} is written to a register that steers the core or its clock, at {site}"
+    when = f"in call {earlier_calls + 1} of a row, " if earlier_calls else ""
+    return f"{when}the {site.noun} at {site} depends on {_secrets(site)}, but was never seen to vary"
+
+
+def _judge_times(timings: Timings, blamed: list[Secret], result: CtResult) -> None:
+    """A time that varies outweighs whatever the sites said."""
+    varying = {secret: pair for secret in FIELDS if (pair := timings.widest(secret))}
+    guilty = [secret for secret in varying if secret in blamed]
+    if not guilty:
+        if varying and result.verdict == "constant":
+            result.reason = (
+                "nothing secret reached a branch, but randomness that is marked public moves the time "
+                f"from {result.cycles_min:,} to {result.cycles_max:,} cycles"
+            )
+        return
+    quickest, slowest = varying[guilty[0]]
+    if not (timings.repeats(quickest) and timings.repeats(slowest)):
+        result.verdict = "inconclusive"
+        result.reason = "one input takes different times from call to call, so no secret can be blamed"
+        return
+    result.verdict, result.varies_with = "variable", list(dict.fromkeys(guilty + result.varies_with))
+    result.witness = [quickest.as_input(), slowest.as_input()]
+    span = f"from {quickest.cycles:,} to {slowest.cycles:,} cycles"
+    result.reason = f"with one point, the {guilty[0]} moves the time {span}"
+    result.reason += "".join(f"; the {secret} moves it too" for secret in guilty[1:])
+    if site := next(
+        (site for site in result.sites if site.kind != "address" and witness_of(site, guilty[0])), None
+    ):
+        result.reason += f"; see the {site.noun} at {site}"
+
+
+def _secrets(site: Site) -> str:
+    return " and ".join(f"the {secret}" for secret in site.secrets)

@@ -1,0 +1,188 @@
+"""The instructions that depend on a secret, found by following it through the binary."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from curverig_agents._native import Trail
+from curverig_agents.benches.inspection import Inspector, Reach
+from curverig_agents.jobs.context import JobContext
+from curverig_agents.jobs.ct.stand_ins import code_of_stand_ins
+from curverig_agents.jobs.ct.timing import FIELDS, with_secret
+from curverig_agents.stimuli import Stimulus
+from curverig_common.image import Image
+from curverig_common.jobs.ct import Secret, Site
+from curverig_common.report import Progress
+from curverig_common.results import Place
+
+_WITNESS_TRIES = 12
+_RUNS_FOR_REACH = 4
+# A store that wrote each of its bytes this often has shown all that it writes.
+_FEWEST_WRITES = 16
+
+
+class Route(NamedTuple):
+    """A call that reaches a site."""
+
+    inspector: Inspector
+    stimulus: Stimulus
+    earlier_calls: int = 0
+
+
+@dataclass
+class _Survey:
+    """What some calls showed, by the address and kind of each site in the order of finding."""
+
+    sites: dict[tuple[int, str], tuple[int, Route]] = field(default_factory=dict)
+    """Its hits, in the first call that reached it."""
+    stores: dict[int, Counter[int]] = field(default_factory=dict)
+    handled: set[int] = field(default_factory=set)
+
+    def add(self, trail: Trail, route: Route) -> None:
+        for address, kind, hits in trail.sites:
+            self.sites.setdefault((address, kind), (hits, route))
+        for store, written in trail.stores.items():
+            self.stores.setdefault(store, Counter()).update(written)
+        self.handled |= {index for index, handled in enumerate(trail.handled) if handled}
+
+
+class SiteSearch:
+    def __init__(
+        self,
+        image: Image,
+        inspector: Inspector,
+        paths: Sequence[Stimulus],
+        others: Sequence[Stimulus],
+        public: Collection[str],
+        context: JobContext,
+    ) -> None:
+        """`paths` are inputs that may take different paths, and `others` give other values of the secrets."""
+        self._image, self._inspector, self._paths, self._others = image, inspector, paths, others
+        self._public, self._context = public, context
+        self._watched = list({code for each in code_of_stand_ins(image).values() for code in each})
+        self.routes: list[tuple[Site, Route]] = []
+        """Each site that is not marked public, in the order of finding."""
+        self.excused: list[Site] = []
+        self.handled_secrets: list[range] = []
+        """The code of stand-ins that computed with a secret."""
+        self.through_stores = False
+        """Whether the branches read only what a store to a secret address might have written."""
+
+    def run(self, calls_in_a_row: int) -> None:
+        survey, reach = self._survey(FIELDS, calls_in_a_row), None
+        self._settle(survey, calls_in_a_row, reach)
+        if survey.stores and all(site.kind == "address" for site, _ in self.routes):
+            reach = self._reach(survey)
+            wider = self._survey(FIELDS, calls_in_a_row, reach)
+            if wider.sites.keys() != survey.sites.keys():
+                self._settle(wider, calls_in_a_row, reach)
+                self.through_stores = True
+
+    def has_only_public_randomness(self) -> bool:
+        """Whether the randomness steers branches, as in a random delay, and all of them are marked public."""
+        timed = (site for site, _ in self.routes if site.kind != "address" or self._image.board.has_cache)
+        if any("randomness" in site.secrets for site in timed):
+            return False
+        unmarked = self._inspector.follow(self._paths[0], ["randomness"], heed_marks=False)
+        return any(kind != "address" for _, kind, _ in unmarked.sites)
+
+    def _survey(self, secrets: Collection[Secret], calls: int, reach: Reach | None = None) -> _Survey:
+        """Each path from the first call; then `calls` in a row, until one of them branches on a secret."""
+        survey, inspector, trail = _Survey(), self._inspector, None
+        for stimulus in self._paths:
+            survey.add(inspector.follow(stimulus, secrets, reach, self._watched), Route(inspector, stimulus))
+            self._context.progress(Progress(done=0.5, note="following secrets"))
+        for number in range(calls):
+            stimulus = self._others[number % len(self._others)]
+            trail = inspector.follow(stimulus, secrets, reach, self._watched, trail)
+            survey.add(trail, Route(inspector, stimulus, number))
+            if number and any(kind != "address" and not self._is_public(at) for at, kind, _ in trail.sites):
+                break
+            inspector = inspector.after(stimulus)
+            self._context.progress(Progress(done=0.5 + number / calls / 2, note="calls in a row"))
+        return survey
+
+    def _settle(self, survey: _Survey, calls: int, reach: Reach | None) -> None:
+        """Makes the survey's sites, with the secrets that reach each and its witnesses."""
+        self.handled_secrets = [self._watched[index] for index in survey.handled]
+        if not survey.sites:
+            return
+        calls = min(calls, 1 + max(route.earlier_calls for _, route in survey.sites.values()))
+        alone = {secret: self._survey([secret], calls, reach).sites for secret in FIELDS}
+        self.routes, self.excused = [], []
+        for (address, kind), (hits, route) in survey.sites.items():
+            site = Site.model_validate(
+                {
+                    **dict(self._image.symbols.place(address)),
+                    "kind": "branch" if kind == "control" else kind,
+                    "sets_control": kind == "control",
+                    "hits": hits,
+                    "secrets": [secret for secret in FIELDS if (address, kind) in alone[secret]] or [*FIELDS],
+                }
+            )
+            if self._is_public(address):
+                self.excused.append(site)
+            else:
+                self.routes.append((site, route))
+        for route in dict.fromkeys(route for _, route in self.routes):
+            for secret in FIELDS:
+                sites = [site for site, by in self.routes if by == route and secret in site.secrets]
+                self._add_witnesses(sites, route, secret)
+
+    def _add_witnesses(self, sites: list[Site], route: Route, secret: Secret) -> None:
+        """Looks for another value of this secret, all else equal, that makes each site act differently."""
+        inspector, stimulus, _ = route
+        own = getattr(stimulus, FIELDS[secret])
+        values = dict.fromkeys(getattr(other, FIELDS[secret]) for other in self._others)
+        addresses = [site.address for site in sites]
+        first = inspector.decisions(stimulus, addresses) if sites else {}
+        for value in [value for value in values if value != own][:_WITNESS_TRIES]:
+            if not sites:
+                return
+            other = inspector.decisions(with_secret(stimulus, secret, value), addresses)
+            for site in sites:
+                if other[site.address] != first[site.address]:
+                    witness_of(site, secret).extend([own.hex(), value.hex()])
+            sites = [site for site in sites if not witness_of(site, secret)]
+
+    def _reach(self, survey: _Survey) -> Reach:
+        """What each store through a secret pointer might write, as far as several calls show.
+
+        That is the whole of each variable that it wrote, and the bytes of the stack that it wrote often.
+        Where the calls show too little, it is all RAM that the pointer's public bits allow.
+        """
+        for stimulus in self._others[-_RUNS_FOR_REACH:]:
+            survey.add(self._inspector.follow(stimulus, FIELDS), Route(self._inspector, stimulus))
+        board, reach = self._image.board, {}
+        varied = {site.address for site, _ in self.routes if site.witness or site.witness_seeds}
+        for store, writes in survey.stores.items():
+            variables = {address: self._image.symbols.variable_at(address) for address in writes}
+            if self._is_public(store):
+                continue
+            if store in varied and all(variables[at] or writes[at] >= _FEWEST_WRITES for at in writes):
+                reach[store] = list(
+                    {found[1] if found else range(at, at + 1) for at, found in variables.items()}
+                )
+            else:
+                reach[store] = [range(board.ram_start, board.ram_start + board.ram_bytes)]
+        return reach
+
+    def _is_public(self, address: int) -> bool:
+        return any(is_named(self._image.symbols.place(address), name) for name in self._public)
+
+
+def witness_of(site: Site, secret: Secret) -> list[str]:
+    return site.witness if secret == "scalar" else site.witness_seeds
+
+
+def is_named(place: Place, name: str) -> bool:
+    """Whether FUNCTION, FILE:LINE or 0xADDRESS means this place."""
+    file, _, line = name.rpartition(":")
+    if file and place.file:
+        wanted = PurePosixPath(file).parts
+        return line == str(place.line) and PurePosixPath(place.file).parts[-len(wanted) :] == wanted
+    if name.lower().startswith("0x"):
+        return name[2:].lower().lstrip("0") == f"{place.address:x}".lstrip("0")
+    return name == place.function

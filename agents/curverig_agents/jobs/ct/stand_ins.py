@@ -1,0 +1,31 @@
+"""Run-time helpers of ours that stand in for those that prebuilt code will ship with."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from curverig_common.errors import InputError
+from curverig_common.image import Image
+
+
+def code_of_stand_ins(image: Image) -> dict[str, list[range]]:
+    """Each one's function, and the static ones of its file. Empty for one that the image cannot place."""
+    symbols, toolchain = image.symbols, image.toolchain
+    code: dict[str, list[range]] = {name: [] for name in toolchain.stand_ins} if toolchain else {}
+    for name in code:
+        assert toolchain
+        with suppress(InputError):
+            own = symbols.function_named(name)
+            if file := symbols.place(own.start).file:
+                others = (each for each in symbols.functions if each.name not in toolchain.helpers)
+                static = [each for each in others if symbols.place(each.start).file == file]
+                code[name] = [range(each.start, each.end) for each in (own, *static)]
+    return code
+
+
+def doubtful_stand_ins(image: Image, handled_secrets: Collection[range] | None) -> list[str]:
+    """Those that computed with a secret, or may have: None is a bench that cannot tell."""
+    return [
+        name
+        for name, code in code_of_stand_ins(image).items()
+        if handled_secrets is None or not code or any(each in handled_secrets for each in code)
+    ]
