@@ -29,13 +29,11 @@ def test_the_report_equals_scipy_on_the_recorded_traces():
     traces = TraceSet(image.curve, Options(**options)).traces(range(50))
     samples, _ = simulate(image, Options(**options)).scope.record(traces, range(20_000, 50_000), False)
     fixed = np.array([trace.group in FIXED for trace in traces])
-    t = np.abs(
-        stats.ttest_ind(
-            samples[fixed].astype(float), samples[~fixed].astype(float), equal_var=False
-        ).statistic
-    )
+    welch = stats.ttest_ind(samples[fixed].astype(float), samples[~fixed].astype(float), equal_var=False)
+    t = np.abs(welch.statistic)
     assert (result.max_t, result.max_t_sample) == (pytest.approx(t.max(), abs=1e-9), 20_000 + t.argmax())
-    assert result.leaking_samples == np.count_nonzero(t > result.threshold) > 0
+    assert result.leaking_samples == np.count_nonzero(welch.pvalue < 1e-5 / 30_000) > 0
+    assert result.leaking_samples < np.count_nonzero(t > result.threshold)
     assert (result.verdict, result.traces, result.fixed_traces) == ("leak", 50, fixed.sum())
     assert [look.traces for look in result.growth] == [32, 50]
 

@@ -119,7 +119,10 @@ def test_ragged_segments_name_the_row_or_are_a_timing_leak(tmp_path):
     np.save(tmp_path / "data/1traces.npy", TRACES[20:40, :30])
     with pytest.raises(InputError, match="row 21 has 30 values, and the first 40"):
         analysed(path)
-    assert "timing: traces have from 30 to 40 samples" in analysed(path, ragged=True).reason
+    assert "misaligned" in analysed(path, ragged=True).scope
+    assert analysed(path, ragged=True).timing is None, "both classes have short traces"
+    short = (np.arange(60) // 20 == 1).astype(int)
+    assert analysed(path, short, ragged=True).reason.startswith("timing: traces have from 30 to 40 samples")
 
 
 @pytest.mark.parametrize("way", ["link", "soft link", "virtual", "external"])
@@ -178,7 +181,16 @@ def test_exports_open_elsewhere_and_give_the_campaigns_result(tmp_path):
     for form in ("npy", "trs", "zarr"):
         run("traces", "export", tmp_path / "kept", tmp_path / f"out.{form}", "--format", form)
         again = run("tvla", "--traces", tmp_path / f"out.{form}", "--json")
-        for field in ("max_t", "max_t_sample", "control_max_t", "verdict", "source", "stretches"):
+        for field in (
+            "max_t",
+            "max_t_sample",
+            "control_max_t",
+            "verdict",
+            "source",
+            "stretches",
+            "scope",
+            "reason",
+        ):
             assert again[field] == campaign[field], (form, field)
 
     group = zarr.open_group(tmp_path / "out.zarr", mode="r")

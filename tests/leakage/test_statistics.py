@@ -123,7 +123,9 @@ def test_no_variance_gives_zero_or_the_cap(kind):
     result = curverig.tvla(same, same)
     assert (result.max_t, result.second_order_max_t) == (0, 0)
     result = curverig.tvla(same, same + np.array([0, 1, 0], kind))
-    assert (result.verdict, result.max_t, result.max_t_sample) == ("leak", 1e6, 1)
+    assert (result.verdict, result.max_t, result.max_t_sample) == ("inconclusive", 1e6, 1)
+    more = np.tile(same, (4, 1))
+    assert curverig.tvla(more, more + np.array([0, 1, 0], kind)).verdict == "leak"
 
 
 def test_thresholds_and_detectable_effects():
@@ -161,6 +163,14 @@ def spoil_by_a_lost_trigger(traces):
     traces[1, 7] = 0
 
 
+def spoil_by_a_frozen_scope(traces):
+    traces[...] = traces[0, 0]
+
+
+def spoil_by_giving_one_class_twice(traces):
+    traces[1] = traces[0]
+
+
 def spoil_by_drift(traces):
     traces[:, 20:] += 30
 
@@ -170,6 +180,8 @@ def spoil_by_drift(traces):
     [
         (spoil_by_clipping, "clipped"),
         (spoil_by_a_lost_trigger, "flat"),
+        (spoil_by_a_frozen_scope, "dead capture"),
+        (spoil_by_giving_one_class_twice, "copied"),
         (spoil_by_drift, "random against random"),
     ],
 )

@@ -44,5 +44,18 @@ class CaptureFaults:
         return doubts
 
 
+def resolution(rows: Samples) -> float:
+    """The step between the levels of an ADC, however they were scaled; 0 for values that show none.
+
+    It looks along traces and across them, since either may have had its mean taken off.
+    """
+    corner, steps = rows[:32, :2048].astype(np.float64), [float(rows.dtype.kind in "iu")]
+    for axis in (0, 1):
+        gaps = np.diff(np.sort(corner, axis), axis=axis)
+        if gaps.any() and not gaps.all():
+            steps.append(float(gaps[gaps > 0].min()))
+    return max(steps)
+
+
 def _ends(ordered: Sequence[Value]) -> set[Value]:
     return {*ordered[:2], *ordered[-2:]}

@@ -1,21 +1,35 @@
 """What is kept of a window once its sums are dropped. Windows may be any length, and add up the same."""
 
-from collections.abc import Iterator
-from typing import Self
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
+from scipy import special
 
-from curverig_agents.leakage.sums import FIXED, FIXED_A, FIXED_B, RANDOM, RANDOM_A, RANDOM_B, Moments
-from curverig_agents.leakage.thresholds import CLASSIC_THRESHOLD
-from curverig_common.jobs.tvla import Stretch, TCurve
+from curverig_agents.leakage.origin import Origin
+from curverig_agents.leakage.significance import ANY_SHAPE, Floats, judge
+from curverig_agents.leakage.sums import (
+    FIXED,
+    FIXED_A,
+    FIXED_B,
+    RANDOM,
+    RANDOM_A,
+    RANDOM_B,
+    Columns,
+    Moments,
+    class_sizes,
+)
+from curverig_agents.leakage.thresholds import CLASSIC_THRESHOLD, critical_t, nominal_freedom, sample_alpha
+from curverig_common.jobs.tvla import Stretch, TCurve, covered_by
+
+NO_ADDRESS = 2**32 - 1
+"""Stands for a cycle that no one instruction can be blamed for."""
 
 _CURVE_POINTS = 8192
 # t-values are made a piece at a time, so that they take little memory beside the sums.
 _PIECE = 2**19
-
-Floats = NDArray[np.float64]
 
 
 class Peak(BaseModel):
@@ -27,6 +41,11 @@ class Peak(BaseModel):
         if magnitudes[at] > self.t:
             self.t, self.sample = float(magnitudes[at]), first_sample + at
 
+    def include_some(self, magnitudes: Floats, columns: Columns, first_sample: int) -> None:
+        if columns.size:
+            at = int(columns[magnitudes[columns].argmax()])
+            self.include(magnitudes[at : at + 1], first_sample + at)
+
 
 class Findings(BaseModel):
     """Sample numbers count from the start of the call. All but the curve leave out marked stretches."""
@@ -34,15 +53,33 @@ class Findings(BaseModel):
     start: int
     end: int
     threshold: float
+    """What a leak must pass at least: Welch's test at these classes' sizes, and equal variances."""
     stretches: list[Stretch]
+    blurred: list[Stretch] = []
+    may_cluster: bool = False
     curve: TCurve
     first_order: Peak
     second_order: Peak
     control: Peak | None = None
+    failed_control: float = 0
+    """The largest |t| of random against random that chance cannot explain."""
+    unsettled: Peak = Peak()
+    """The largest |t| that the traces are too few to show as a leak, or to dismiss."""
+    blurred_peak: Peak = Peak()
+    """The largest |t| that would be a leak, did it not lie in `blurred`."""
     leaking_samples: int = 0
     both_halves_samples: int = 0
     by_address: dict[int, tuple[float, int]] = {}
     """The largest |t| and the number of leaking samples of each instruction."""
+
+    @classmethod
+    def of(cls, origin: Origin, samples: range, counts: Sequence[int], alpha: float) -> Self:
+        """None yet, with the threshold for the samples that are tested. `counts` has each group's traces."""
+        findings = cls.begin(samples, 0, origin.stretches)
+        tested = max(1, len(samples) - covered_by(findings.stretches))
+        findings.threshold = critical_t(sample_alpha(alpha, tested), nominal_freedom(*class_sizes(counts)))
+        findings.blurred, findings.may_cluster = origin.blurred, origin.may_cluster(sum(counts))
+        return findings
 
     @classmethod
     def begin(cls, samples: range, threshold: float, stretches: list[Stretch]) -> Self:
@@ -62,9 +99,16 @@ class Findings(BaseModel):
         )
 
     def add_window(
-        self, moments: Moments, window: range, addresses: NDArray[np.uint32] | None = None
+        self, moments: Moments, window: range, addresses: NDArray[np.uint32] | None = None, step: float = 1
     ) -> None:
-        """Windows come in order. `moments` and `addresses` begin at the window's first sample."""
+        """Windows come in order. `moments` and `addresses` begin at the window's first sample.
+
+        `step` is the samples' resolution.
+        """
+        freedom = nominal_freedom(*class_sizes(moments.counts.tolist()))
+        test = _Test(
+            moments, 2 * special.stdtr(freedom, -self.threshold), ANY_SHAPE if self.may_cluster else step
+        )
         for piece in _pieces(len(window)):
             first = window.start + piece.start
             t = moments.t(FIXED, RANDOM, 1, piece)
@@ -74,16 +118,26 @@ class Findings(BaseModel):
                     stretch.max_t = max(stretch.max_t or 0.0, float(np.abs(marked).max()))
             magnitudes = _unmarked_magnitudes(t, first, self.stretches)
             self.first_order.include(magnitudes, first)
-            leaking = np.flatnonzero(magnitudes > self.threshold)
+            leaking, unsettled = test.differing(FIXED, RANDOM, magnitudes, piece)
+            self.unsettled.include_some(magnitudes, unsettled, first)
+            leaking = self._without_blurred(leaking, magnitudes, first)
             self.leaking_samples += leaking.size
             if addresses is not None:
                 self._blame(addresses[piece.start + leaking], magnitudes[leaking])
             second = _unmarked_magnitudes(moments.t(FIXED, RANDOM, 2, piece), first, self.stretches)
             self.second_order.include(second, first)
             if moments.counts.min() >= 2:
-                self._compare_halves(moments, piece, first)
+                self._compare_halves(test, piece, first)
 
-    def _compare_halves(self, moments: Moments, piece: range, first: int) -> None:
+    def _without_blurred(self, leaking: Columns, magnitudes: Floats, first: int) -> Columns:
+        if not self.blurred:
+            return leaking
+        is_blurred = _unmarked_magnitudes(magnitudes, first, self.blurred)[leaking] == 0
+        self.blurred_peak.include_some(magnitudes, leaking[is_blurred], first)
+        return np.asarray(leaking[~is_blurred])
+
+    def _compare_halves(self, test: "_Test", piece: range, first: int) -> None:
+        moments = test.moments
         one, other = moments.t([FIXED_A], [RANDOM_A], 1, piece), moments.t([FIXED_B], [RANDOM_B], 1, piece)
         weaker = np.minimum(np.abs(one), np.abs(other)) * (one * other > 0)
         repeated = _unmarked_magnitudes(weaker, first, self.stretches) > CLASSIC_THRESHOLD
@@ -91,6 +145,8 @@ class Findings(BaseModel):
         control = _unmarked_magnitudes(moments.t([RANDOM_A], [RANDOM_B], 1, piece), first, self.stretches)
         self.control = self.control or Peak(sample=self.start)
         self.control.include(control, first)
+        failing, _ = test.differing([RANDOM_A], [RANDOM_B], control, piece)
+        self.failed_control = float(control[failing].max(initial=self.failed_control))
 
     def _draw(self, t: Floats, first: int) -> None:
         curve = self.curve
@@ -107,8 +163,28 @@ class Findings(BaseModel):
         peaks = np.zeros(guilty.size)
         np.maximum.at(peaks, which, magnitudes)
         for address, peak, count in zip(guilty.tolist(), peaks.tolist(), counts.tolist(), strict=True):
-            known_peak, known_count = self.by_address.get(address, (0.0, 0))
-            self.by_address[address] = (max(peak, known_peak), count + known_count)
+            if address != NO_ADDRESS:
+                known_peak, known_count = self.by_address.get(address, (0.0, 0))
+                self.by_address[address] = (max(peak, known_peak), count + known_count)
+
+
+class _Test(NamedTuple):
+    moments: Moments
+    alpha: float
+    """For each sample."""
+    step: float
+
+    def differing(
+        self, a: Sequence[int], b: Sequence[int], magnitudes: Floats, piece: range
+    ) -> tuple[Columns, Columns]:
+        """The places in the piece at which a difference is shown, and those at which one is unsettled."""
+        # No sample has more than n - 2 degrees of freedom, so few need a closer look.
+        least = critical_t(self.alpha, int(self.moments.counts[[*a, *b]].sum()) - 2)
+        high = np.flatnonzero(magnitudes > least)
+        if not high.size:
+            return high, high
+        shown, unsettled = judge(self.moments.contrast(a, b, piece.start + high), self.alpha, self.step)
+        return high[shown], high[unsettled]
 
 
 def first_order_peak(moments: Moments, window: range, stretches: list[Stretch]) -> float:

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from curverig_agents._native import MAX_T
 from curverig_agents.leakage.align import Samples
-from curverig_agents.leakage.sums import GROUPS, Order
+from curverig_agents.leakage.significance import Contrast
+from curverig_agents.leakage.sums import GROUPS, Columns, Order
 
 _ROUNDING = 1e-13
 
@@ -43,13 +44,21 @@ class FloatSums:
             t = np.where(equal, 0.0, (mean_a - mean_b) / np.sqrt(variance_a + variance_b))
         return np.clip(t, -MAX_T, MAX_T)
 
+    def contrast(self, a: Sequence[int], b: Sequence[int], columns: Columns) -> Contrast:
+        origin = self._pivots[a[0], columns]
+        (mean_a, variance_a), (mean_b, variance_b) = (
+            self._estimate(list(side), 1, columns, origin) for side in (a, b)
+        )
+        n, m = (int(self.counts[list(side)].sum()) for side in (a, b))
+        return Contrast(n, m, mean_a - mean_b, float(n) * variance_a, float(m) * variance_b)
+
     def _estimate(
-        self, side: list[int], order: Order, columns: slice, origin: Samples
+        self, side: list[int], order: Order, columns: slice | Columns, origin: Samples
     ) -> tuple[Samples, Samples]:
         """A class's mean, and the variance of that mean."""
         counts, total = self.counts[side, None], self.counts[side].sum()
-        s1, s2, s3, s4 = self._sums[side, :, columns].swapaxes(0, 1)
-        pivots = self._pivots[side, columns] - origin
+        s1, s2, s3, s4 = self._sums[:, :, columns][side].swapaxes(0, 1)
+        pivots = self._pivots[:, columns][side] - origin
         mean = pivots[0] + (s1 + counts * (pivots - pivots[0])).sum(axis=0) / total
         # The binomial theorem moves each group's sums from its pivot to the class's mean.
         d = pivots - mean

@@ -1,25 +1,26 @@
 """TVLA of traces that were recorded elsewhere, a block at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from curverig_agents.leakage.align import COMPARED_SAMPLES, Samples, find_shift
-from curverig_agents.leakage.capture_faults import CaptureFaults
+from curverig_agents.leakage.capture_faults import CaptureFaults, resolution
 from curverig_agents.leakage.findings import Findings
 from curverig_agents.leakage.float_sums import FloatSums
+from curverig_agents.leakage.lengths import Timing, compare_lengths
+from curverig_agents.leakage.origin import Description, Origin
 from curverig_agents.leakage.sums import FIXED, GROUPS, RANDOM, RANDOM_A, Sums
-from curverig_agents.leakage.thresholds import threshold
 from curverig_agents.leakage.verdict import conclude
 from curverig_agents.trace_files import TraceTable, read_traces
 from curverig_agents.trace_files.arrays import stacked
 from curverig_agents.trace_files.labels import is_fixed, read_labels
 from curverig_common.captures import CaptureOptions, Part
 from curverig_common.errors import InputError
-from curverig_common.jobs.tvla import Stretch, TvlaResult
+from curverig_common.jobs.tvla import TvlaResult
 from curverig_common.results import Source
 
 _VALUES_AT_ONCE = 2**21
@@ -28,16 +29,6 @@ WINDOW = 2**15
 """Samples that are taken through every trace together: their sums stay in the cache."""
 
 Groups = NDArray[np.int8]
-
-
-class _Origin(NamedTuple):
-    """What an export of ours knows beyond its samples."""
-
-    source: Source
-    first_sample: int = 0
-    stretches: Sequence[Stretch] = ()
-    timing: str | None = None
-    doubts: Sequence[str] = ()
 
 
 def analyse_files(files: Mapping[Part, Path], options: CaptureOptions) -> TvlaResult:
@@ -68,9 +59,12 @@ def analyse(
     window: tuple[int, int] | None = None,
     max_shift: int = 0,
 ) -> TvlaResult:
-    both = TraceTable(stacked([fixed.samples, random.samples]), max(fixed.longest, random.longest))
+    each = fixed.each_length(), random.each_length()
+    lengths = None if each[0] is None or each[1] is None else np.concatenate([each[0], each[1]])
+    longest = max(fixed.longest, random.longest)
+    both = TraceTable(stacked([fixed.samples, random.samples]), longest, lengths=lengths)
     groups = _halves(np.arange(len(both.samples)) < len(fixed.samples))
-    return _test(both, groups, _Origin(source), alpha, window, max_shift)
+    return _test(both, groups, Origin(source=source), alpha, window, max_shift)
 
 
 def _halves(fixed: NDArray[np.bool_]) -> Groups:
@@ -82,22 +76,17 @@ def _halves(fixed: NDArray[np.bool_]) -> Groups:
     return groups
 
 
-def _origin(table: TraceTable, source: Source) -> _Origin:
-    if table.about is None:
-        return _Origin(source)
-    from curverig_agents.leakage.trace_store import Description  # Zarr is slow to import.
-
+def _origin(table: TraceTable, source: Source) -> Origin:
     try:
-        about = Description.model_validate(table.about)
+        return Origin(source=source) if table.about is None else Description.model_validate(table.about)
     except ValueError:
         raise InputError("the export's description is damaged, or from a later release of curverig") from None
-    return _Origin(about.source, about.first_sample, about.stretches, about.timing, about.doubts)
 
 
 def _test(
     table: TraceTable,
     groups: Groups,
-    origin: _Origin,
+    origin: Origin,
     alpha: float,
     window: tuple[int, int] | None,
     align: int,
@@ -115,22 +104,45 @@ def _test(
             f"the window starts at sample {start:,}, but the traces have {shortest:,}, from {first:,} on"
         )
     shifts = _shifts(table, int(np.argmax(groups >= RANDOM_A)), align)
-    findings = Findings.begin(samples, threshold(alpha, len(samples), len(groups)), list(origin.stretches))
+    # A campaign has judged its own timing and its own capture, knowing its bench.
+    is_export = table.about is not None
+    if not is_export:
+        origin = _with_lengths(origin, table, groups, alpha)
+    findings = Findings.of(origin, samples, counts.tolist(), alpha)
     faults, dtype = CaptureFaults(len(groups)), table.samples.dtype
     for at in samples[::WINDOW]:
         piece = range(at, min(at + WINDOW, samples.stop))
         sums = Sums(len(piece)) if dtype.kind in "iu" and dtype.itemsize <= 2 else FloatSums(len(piece))
+        step = origin.step
         for these, rows in _blocks(table, range(piece.start - first, piece.stop - first), shifts):
             _require_finite(rows, these.start, piece, groups)
             faults.include(rows, these.start)
+            if not (is_export or these.start):
+                step = resolution(rows)
             sums.add(_as_int16(rows) if isinstance(sums, Sums) else rows, groups[these])
-        findings.add_window(sums, piece)
-    timing = (
-        f"traces have from {shortest:,} to {table.longest:,} samples" if shortest != table.longest else None
+        findings.add_window(sums, piece, step=step)
+    if not is_export:
+        origin.doubts += faults.doubts()
+    return conclude(findings, counts.tolist(), alpha, origin)
+
+
+def _with_lengths(origin: Origin, table: TraceTable, groups: Groups, alpha: float) -> Origin:
+    shortest, longest = table.samples.shape[1], table.longest
+    span = f"traces have from {shortest:,} to {longest:,} samples"
+    if shortest == longest:
+        timing = Timing()
+    elif (lengths := table.each_length()) is None:
+        timing = Timing(doubt=f"{span}, and this format does not give the length of each")
+    else:
+        fixed, random = (Counter(lengths[np.isin(groups, side)].tolist()) for side in (FIXED, RANDOM))
+        timing = compare_lengths(fixed, random, alpha, span)
+    return Origin(
+        source=origin.source,
+        trace_samples=longest,
+        misaligned=shortest != longest,
+        timing=timing.leak,
+        doubts=[timing.doubt] if timing.doubt else [],
     )
-    # A campaign has judged its own capture, knowing its scope.
-    doubts = origin.doubts if table.about else faults.doubts()
-    return conclude(findings, counts.tolist(), origin.source, alpha, doubts, origin.timing or timing)
 
 
 def _shifts(table: TraceTable, reference: int, max_shift: int) -> NDArray[np.int64]:

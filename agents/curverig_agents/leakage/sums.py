@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from curverig_agents import _native
+from curverig_agents.leakage.significance import Contrast, Floats
 
 # Each class is kept in two independent halves.
 FIXED_A, FIXED_B, RANDOM_A, RANDOM_B = range(4)
@@ -18,6 +19,12 @@ _SUMS_IN_A_PAGE = 512
 
 Order = Literal[1, 2]
 Packed = Mapping[str, NDArray[np.signedinteger[Any]]]
+Columns = NDArray[np.intp]
+
+
+def class_sizes(counts: Sequence[int]) -> tuple[int, int]:
+    """The fixed traces and the random ones, from each group's."""
+    return counts[FIXED_A] + counts[FIXED_B], counts[RANDOM_A] + counts[RANDOM_B]
 
 
 class Moments(Protocol):
@@ -26,6 +33,8 @@ class Moments(Protocol):
     counts: NDArray[np.int64]
 
     def t(self, a: Sequence[int], b: Sequence[int], order: Order, samples: range) -> NDArray[np.float64]: ...
+
+    def contrast(self, a: Sequence[int], b: Sequence[int], columns: Columns) -> Contrast: ...
 
 
 class Sums:
@@ -72,3 +81,19 @@ class Sums:
         first, second = ([(self.planes[group], int(self.counts[group])) for group in side] for side in (a, b))
         _native.welch(first, second, order, samples.start, t, self._threads)
         return t
+
+    def contrast(self, a: Sequence[int], b: Sequence[int], columns: Columns) -> Contrast:
+        (n, first_mean, first), (m, second_mean, second) = (self._summary(side, columns) for side in (a, b))
+        return Contrast(n, m, first_mean - second_mean, first, second)
+
+    def _summary(self, side: Sequence[int], columns: Columns) -> tuple[int, Floats, Floats]:
+        """A class's count, mean and variance."""
+        count = int(self.counts[list(side)].sum())
+        s1, s2 = (
+            np.add.reduce([self.planes[each, plane].take(columns) for each in side]) for plane in (0, 1)
+        )
+        # Exact sums about a whole number near the mean, so that nothing overflows or cancels.
+        mean = s1 / count
+        pivot = np.rint(mean).astype(np.int64)
+        rest = s1 - pivot * count
+        return count, mean, (s2 - pivot * (s1 + rest) - rest**2 / count) / (count - 1)

@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
 from pydantic import BaseModel
 
 from curverig_agents._native import MAX_T
+from curverig_agents.leakage.significance import Contrast, judge
 
 
 class Tally(BaseModel):
@@ -24,3 +26,11 @@ class Tally(BaseModel):
             return 0.0
         variance = sum(each.squared_deviations / (each.count * (each.count - 1)) for each in (self, other))
         return min(abs(self.mean - other.mean) / math.sqrt(variance), MAX_T) if variance else MAX_T
+
+    def differs_from(self, other: "Tally", alpha: float) -> bool:
+        """Whether chance cannot explain the difference of the means."""
+        if min(self.count, other.count) < 2:
+            return False
+        variances = (np.array([each.squared_deviations / (each.count - 1)]) for each in (self, other))
+        contrast = Contrast(self.count, other.count, np.array([self.mean - other.mean]), *variances)
+        return bool(judge(contrast, alpha, step=0).shown[0])

@@ -2,38 +2,21 @@
 
 import asyncio
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import zarr
 from numpy.typing import NDArray
-from pydantic import BaseModel
 from zarr.abc.store import ByteRequest, Store
 from zarr.core.buffer import Buffer, BufferPrototype
 
+from curverig_agents.leakage.origin import Description
 from curverig_common.files import Files
-from curverig_common.jobs.tvla import Stretch
-from curverig_common.results import Source
 
 CHUNK_TRACES = 32
 _CHUNK_SAMPLES = 250_000
 _CHUNK_INPUTS = 1024
 _METADATA = "zarr.json"
-
-
-class Description(BaseModel):
-    """The group's attributes: what the samples alone do not tell."""
-
-    curverig_format: Literal[1] = 1
-    source: Source
-    first_sample: int
-    """Of the first column, counted from the start of the call."""
-    samples_per_cycle: float
-    test_set: str
-    noise: float | None
-    stretches: list[Stretch]
-    timing: str | None
-    doubts: list[str]
 
 
 class FilesStore(Store):

@@ -1,54 +1,32 @@
 """From findings to a TVLA verdict, which claims no more than they show."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from curverig_agents.leakage.findings import Findings
-from curverig_agents.leakage.sums import FIXED, RANDOM
-from curverig_agents.leakage.thresholds import detectable_effect, threshold
-from curverig_common.jobs.tvla import TvlaResult
-from curverig_common.results import Source
+from curverig_agents.leakage.origin import Origin
+from curverig_agents.leakage.sums import class_sizes
+from curverig_agents.leakage.thresholds import detectable_effect
+from curverig_common.jobs.tvla import TvlaResult, percentage
+
+MOST_MARKED = 0.9
+"""The share of a window that may be marked, for the rest to earn a pass."""
+LARGEST_EFFECT = 20
+"""In sigmas. At the default noise, a whole word that flips is 16: a test that needs more is blind."""
 
 
-def conclude(
-    findings: Findings,
-    counts: Sequence[int],
-    source: Source,
-    alpha: float,
-    doubts: Sequence[str] = (),
-    timing: str | None = None,
-) -> TvlaResult:
-    """`counts` has each group's traces. `doubts` are faults of the capture, and `timing` a leak by it."""
-    fixed, random = (sum(counts[group] for group in groups) for groups in (FIXED, RANDOM))
-    samples, peak = findings.end - findings.start, findings.first_order
-    effect = detectable_effect(findings.threshold, fixed, random)
-    control = findings.control.t if findings.control else None
-    control_failed = control is not None and control > threshold(alpha, samples, random)
-    if control_failed:
-        doubts = [*doubts, f"random against random also differs, with |t| = {control:.1f}"]
-    if sum(stretch.end - stretch.start for stretch in findings.stretches) >= samples:
-        doubts = [*doubts, "every sample lies in a marked stretch"]
-
-    verdict: Literal["leak", "not-detected", "inconclusive"]
-    if timing:
-        verdict, reason = "leak", f"timing: {timing}; t is over the common part"
-    elif peak.t > findings.threshold and not (control_failed and control and control >= peak.t):
-        verdict = "leak"
-        reason = f"|t| passes {findings.threshold:.2f} at {findings.leaking_samples:,} of {samples:,} samples"
-        reason += f", though {' and '.join(doubts)}" if doubts else ""
-    elif doubts:
-        verdict, reason = "inconclusive", "; ".join(doubts)
-    else:
-        verdict = "not-detected"
-        reason = f"not detected in {fixed + random:,} traces, for effects of {effect:.2f} sigma or more"
-
-    return TvlaResult(
-        source=source,
-        verdict=verdict,
-        reason=reason,
+def conclude(findings: Findings, counts: Sequence[int], alpha: float, origin: Origin) -> TvlaResult:
+    """`counts` has each group's traces."""
+    fixed, random = class_sizes(counts)
+    samples, peak = range(findings.start, findings.end), findings.first_order
+    result = TvlaResult(
+        **origin.model_dump(include=_AS_THEY_ARE),
+        verdict="inconclusive",
+        reason="",
         traces=fixed + random,
         fixed_traces=fixed,
-        samples=samples,
+        samples=len(samples),
+        samples_per_cycle=origin.samples_per_cycle or 1,
+        covered_cycles=origin.cycles_of(samples),
         alpha=alpha,
         threshold=findings.threshold,
         max_t=peak.t,
@@ -57,8 +35,77 @@ def conclude(
         second_order_max_t=findings.second_order.t,
         second_order_max_t_sample=findings.second_order.sample,
         both_halves_samples=findings.both_halves_samples,
-        detectable_effect=effect,
-        control_max_t=control,
+        detectable_effect=detectable_effect(findings.threshold, fixed, random),
+        control_max_t=findings.control.t if findings.control else None,
         curve=findings.curve,
         stretches=findings.stretches,
     )
+    faults = list(origin.doubts)
+    if findings.failed_control:
+        faults.append(f"random against random also differs, with |t| = {findings.failed_control:.1f}")
+
+    if origin.timing:
+        result.verdict, result.reason = "leak", f"timing: {origin.timing}; t is over the common part"
+    elif result.leaking_samples and peak.t > findings.failed_control:
+        where = f"at {result.leaking_samples:,} of {result.samples:,} samples"
+        result.verdict, result.reason = "leak", f"|t| passes {result.threshold:.2f} {where}"
+        result.reason += f", though {' and '.join(faults)}" if faults else ""
+        if findings.unsettled.t == peak.t:
+            result.reason += f"; its peak, at sample {peak.sample:,}, is not one of them and may be chance"
+    elif doubts := [*faults, *_shortcomings(result, findings)]:
+        result.reason = "; ".join(doubts)
+    else:
+        result.verdict, result.reason = "not-detected", _not_detected(result)
+    return result
+
+
+_AS_THEY_ARE = {
+    "source",
+    "toolchain",
+    "call_cycles",
+    "trace_samples",
+    "function",
+    "test_set",
+    "noise",
+    "fixed_randomness",
+    "misaligned",
+    "timing",
+}
+
+
+def _shortcomings(result: TvlaResult, findings: Findings) -> list[str]:
+    """The ways in which too little was tested, or settled, for a pass."""
+    found, marked = [], result.marked_samples()
+    if marked > MOST_MARKED * result.samples:
+        share = percentage(marked, result.samples)
+        found.append(f"too little was tested: {share} of the samples lie in marked stretches")
+    elif result.max_t == result.second_order_max_t == 0 and result.noise != 0:
+        found.append("the classes are the same at every sample, as in a dead capture or a copied one")
+    if findings.blurred_peak.t:
+        found.append(
+            f"|t| is {findings.blurred_peak.t:.1f} at sample {findings.blurred_peak.sample:,}, "
+            "but delays make that marked, or outside the function, in some traces"
+        )
+    if findings.unsettled.t:
+        found.append(
+            f"too few traces to tell whether |t| = {findings.unsettled.t:,.1f} "
+            f"at sample {findings.unsettled.sample:,} is a leak or chance"
+        )
+    elif result.detectable_effect > LARGEST_EFFECT:
+        found.append(
+            f"too few traces: {result.fixed_traces:,} against {result.traces - result.fixed_traces:,} "
+            f"would show only effects of {result.detectable_effect:,.0f} sigma or more"
+        )
+    return found
+
+
+def _not_detected(result: TvlaResult) -> str:
+    effect = result.detectable_effect
+    reason = f"not detected in {result.traces:,} traces, for effects of {effect:.2f} sigma or more"
+    if (share := result.share()) and not share.startswith("100%"):
+        reason += f", over {share}"
+    if marked := result.marked_samples():
+        reason += f", leaving out the {percentage(marked, result.samples)} that is marked"
+    if result.max_t > result.threshold:
+        reason += f"; |t| reaches {result.max_t:.1f} only because the smaller class varies little by chance"
+    return reason

@@ -24,6 +24,8 @@ class StoredArray:
     dtype: np.dtype[Any]
     read: Callable[[slice, slice], NDArray[Any]]
     """Both slices have a start and a stop, inside the shape."""
+    uncut: tuple[tuple[int, int], ...] = ()
+    """The shapes of the segments that it was stacked from, if it was."""
 
     @property
     def itemsize(self) -> int:
@@ -100,7 +102,8 @@ def stacked(segments: Sequence[StoredArray]) -> StoredArray:
         ]
         return np.concatenate(pieces, dtype=dtype)
 
-    return StoredArray((starts[-1], min(segment.shape[1] for segment in segments)), dtype, read)
+    shapes = tuple(segment.shape for segment in segments)
+    return StoredArray((starts[-1], min(width for _, width in shapes)), dtype, read, shapes)
 
 
 def check_chunk_size(size: int) -> None:

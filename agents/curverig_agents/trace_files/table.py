@@ -24,6 +24,15 @@ class TraceTable(NamedTuple):
     labels: NDArray[Any] | None = None
     about: dict[str, Any] | None = None
     """The description in an export of ours, whose labels are its groups unless others were asked for."""
+    lengths: NDArray[np.int64] | None = None
+    """Of each trace before it was cut, from a reader of ragged rows."""
+
+    def each_length(self) -> NDArray[np.int64] | None:
+        """None if they differ and the reader has not said how."""
+        if self.lengths is not None:
+            return self.lengths
+        counts, widths = np.array(self.samples.uncut or [self.samples.shape]).T
+        return np.repeat(widths, counts) if widths.max() == self.longest else None
 
 
 def from_stored(array: StoredArray, options: CaptureOptions | None = None) -> TraceTable:
@@ -53,14 +62,15 @@ def from_rows(rows: Sequence[NDArray[Any]], options: CaptureOptions) -> TraceTab
     for number, length in enumerate(lengths, 1):
         check_length(f"row {number:,}", length, lengths[0], options)
     shortest = min(lengths)
-    return from_array(np.stack([row[:shortest] for row in rows]))._replace(longest=max(lengths))
+    table = from_array(np.stack([row[:shortest] for row in rows]))
+    return table._replace(longest=max(lengths), lengths=np.array(lengths))
 
 
 def check_length(place: str, length: int, first: int, options: CaptureOptions) -> None:
     if length != first and not options.ragged:
         raise InputError(
             f"it is ragged or cut short: {place} has {length:,} values, and the first {first:,}. "
-            "If the operation's time varies, --ragged takes that as a timing leak"
+            "If the operation's time varies, --ragged tests that for a timing leak"
         )
 
 

@@ -12,12 +12,13 @@ from curverig_agents.jobs.context import JobContext, Stopwatch
 from curverig_agents.jobs.tvla.deadline import affordable_traces
 from curverig_agents.jobs.tvla.saving import Saver
 from curverig_agents.jobs.tvla.span import Span, asked_cycles
+from curverig_agents.jobs.tvla.survey import Survey
 from curverig_agents.jobs.tvla.trace_set import TraceSet
-from curverig_agents.jobs.tvla.watching import capture_doubts, note_calls, timing_leak
+from curverig_agents.jobs.tvla.upgrade import recover_lengths, review_findings
+from curverig_agents.jobs.tvla.watching import capture_doubts, note_calls
 from curverig_agents.leakage.findings import Findings, first_order_peak
 from curverig_agents.leakage.ranking import rank
 from curverig_agents.leakage.sums import Sums
-from curverig_agents.leakage.thresholds import threshold
 from curverig_agents.leakage.verdict import conclude
 from curverig_agents.stimuli import expected_result, require_right
 from curverig_common.durations import duration
@@ -41,7 +42,7 @@ class _Campaign:
         self._target, self._scope, self._options, self._context = target, scope, options, context
         self._set = TraceSet(target.image.curve, options)
         self._call_cycles = checked_call(target, self._set.fixed).cycles
-        self._stretches = target.inspector.stretches(self._set.fixed) if target.inspector else []
+        self._survey = Survey(target, scope, options, self._set)
         cycles = asked_cycles(target, options, self._set.fixed, self._call_cycles)
         self._asked = Span(cycles, scope.samples_per_cycle)
         self._saver = Saver(target, scope, options, context)
@@ -49,6 +50,7 @@ class _Campaign:
         self._keeper = self._trace_keeper()
 
     def run(self) -> TvlaResult:
+        self._upgrade()
         if self._windows():
             self._announce()
         stopwatch = Stopwatch(self._context, self._state.traces * len(self._samples()), self._work_done())
@@ -56,6 +58,15 @@ class _Campaign:
             self._take_window(windows[0], stopwatch)
         self._saver.finish(self._state)
         return self._conclude()
+
+    def _upgrade(self) -> None:
+        """Fills in what a checkpoint of the first release lacks."""
+        state = self._state
+        if sum(state.fixed_lengths.values()) < state.fixed_cycles.count:
+            recover_lengths(state, self._scope, self._set, self._call_cycles, self._context)
+        if state.findings and not state.about:
+            about = self._survey.describe(state, self._asked)
+            review_findings(state, about, self._options.alpha, self._context)
 
     def _trace_keeper(self) -> "TraceKeeper | None":
         files, traces = self._context.trace_files, self._options.traces
@@ -118,7 +129,7 @@ class _Campaign:
 
     def _take_window(self, window: range, stopwatch: Stopwatch) -> None:
         state, sums = self._state, self._saver.open_window(window)
-        state.traces_done, is_first = int(sums.counts.sum()), state.findings is None
+        state.traces_done, is_first = int(sums.counts.sum()), state.about is None
         for numbers in self._batches():
             began, traces = time.monotonic(), self._set.traces(numbers)
             if is_first:
@@ -128,7 +139,7 @@ class _Campaign:
             state.retaken += capture.retaken
             state.traces_done = numbers.stop
             if numbers.stop in self._looks():
-                peak = first_order_peak(sums, window, self._stretches)
+                peak = first_order_peak(sums, window, self._survey.marks)
                 state.growth[numbers.stop] = max(peak, state.growth.get(numbers.stop, 0.0))
             if is_first:
                 self._fit_to_deadline(time.monotonic() - began)
@@ -162,32 +173,28 @@ class _Campaign:
             state.traces = min(fit, self._options.traces)
 
     def _add_findings(self, captured: range, sums: Sums) -> None:
-        state, samples, inspector = self._state, self._samples(), self._target.inspector
+        state, samples = self._state, self._samples()
         window = range(captured.start, min(captured.stop, samples.stop))
+        about = state.about = state.about or self._survey.describe(state, self._asked)
         if state.findings is None:
-            limit = threshold(self._options.alpha, len(samples), state.traces_done)
-            state.findings = Findings.begin(samples, limit, self._stretches)
             state.counts = sums.counts.tolist()
-        addresses = inspector.addresses(self._set.fixed, window) if inspector else None
-        state.findings.add_window(sums, window, addresses)
+            state.findings = Findings.of(about, samples, state.counts, self._options.alpha)
+        state.findings.add_window(sums, window, self._survey.addresses(state, window), about.step)
         state.window_start, state.traces_done = window.stop, 0
 
     def _conclude(self) -> TvlaResult:
-        target, state, options = self._target, self._state, self._options
-        assert state.findings
-        covered = self._asked.within(state.shortest)
-        windows = math.ceil(len(covered.samples) / self._saver.window_samples)
-        doubts = capture_doubts(state, windows, options.alpha)
-        timing = timing_leak(state, target.exact_cycles, options.alpha)
-        result = conclude(state.findings, state.counts, target.source, options.alpha, doubts, timing)
-        result.samples_per_cycle = covered.samples_per_cycle
-        result.covered_cycles = (covered.cycles.start, covered.cycles.stop)
-        result.test_set, result.noise, result.retaken = options.test_set, self._scope.noise, state.retaken
-        # Earlier looks at calls of unequal length saw more than their common part.
-        if state.shortest == state.longest or not target.exact_cycles:
+        target, state, alpha = self._target, self._state, self._options.alpha
+        assert state.findings and state.about
+        windows = math.ceil(len(self._samples()) / self._saver.window_samples)
+        doubts = [*capture_doubts(state, windows, alpha), *state.about.doubts]
+        about = state.about.model_copy(update={"doubts": doubts})
+        result = conclude(state.findings, state.counts, alpha, about)
+        result.retaken = state.retaken
+        # Earlier looks at misaligned calls saw more than their common part, and other marks.
+        if not (about.misaligned and target.exact_cycles):
             looks = {**state.growth, result.traces: result.max_t}
             result.growth = [Growth(traces=count, max_t=peak) for count, peak in sorted(looks.items())]
         result.leaking_functions, result.leaking_lines = rank(state.findings.by_address, target.image.symbols)
         if self._keeper:
-            self._keeper.finish(result, timing, doubts)
+            self._keeper.finish(result, about)
         return result

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from curverig_agents.leakage.findings import Findings
+from curverig_agents.leakage.origin import Description
 from curverig_agents.leakage.sums import GROUPS, Packed
 from curverig_agents.leakage.tally import Tally
 
@@ -29,15 +30,28 @@ class State(BaseModel):
     """In the open window."""
     findings: Findings | None = None
     """None until the first window is finished, which is when every call's length is known."""
+    about: Description | None = None
+    """Made with `findings`."""
     counts: list[int] = [0] * GROUPS
     shortest: int
     longest: int
+    shortest_trace: int | None = None
+    longest_trace: int | None = None
+    """The number of the first trace of that length. None is the fixed call, made before any trace."""
+    fixed_lengths: dict[int, int] = {}
+    random_lengths: dict[int, int] = {}
+    """How many calls took each number of cycles."""
     fixed_cycles: Tally = Tally()
     random_cycles: Tally = Tally()
     early_levels: Tally = Tally()
     late_levels: Tally = Tally()
     retaken: int = 0
     growth: dict[int, float] = {}
+
+    @property
+    def calls(self) -> int:
+        """How many traces have been run to their end and checked."""
+        return self.fixed_cycles.count + self.random_cycles.count
 
 
 class WindowSums(NamedTuple):

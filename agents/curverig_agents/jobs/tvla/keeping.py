@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curverig_agents.benches.base import Capture, Scope, Trace
+from curverig_agents.leakage.origin import Description
 from curverig_agents.leakage.sums import Sums
-from curverig_agents.leakage.trace_store import CHUNK_TRACES, Description, TraceWriter
+from curverig_agents.leakage.trace_store import CHUNK_TRACES, TraceWriter
 from curverig_agents.stimuli import Stimulus
 from curverig_common.files import Files
 from curverig_common.jobs.tvla import TvlaResult
@@ -37,8 +38,7 @@ class TraceKeeper:
             self._writer.write_inputs(traces[0].number, _inputs(traces))
         return whole
 
-    def finish(self, result: TvlaResult, timing: str | None, doubts: list[str]) -> None:
-        about = Description(**dict(result), first_sample=self._first_sample, timing=timing, doubts=doubts)
+    def finish(self, result: TvlaResult, about: Description) -> None:
         self._writer.finish(result.traces, result.samples, about)
 
 

@@ -11,9 +11,8 @@ from zarr.abc.store import Store
 from curverig_agents.cluster import Cluster
 from curverig_agents.jobs.context import JobContext, Stopwatch
 from curverig_agents.leakage.findings import Findings
+from curverig_agents.leakage.origin import Description
 from curverig_agents.leakage.sums import GROUPS, Packed, Sums
-from curverig_agents.leakage.thresholds import threshold
-from curverig_agents.leakage.trace_store import Description
 from curverig_agents.leakage.verdict import conclude
 from curverig_common.errors import InputError
 from curverig_common.jobs.tvla import TvlaResult
@@ -50,23 +49,17 @@ def reanalyse(
     tasks = ((store, rows, window) for window in windows for rows in shares)
     parts = cluster.map(_sum, tasks) if cluster else itertools.starmap(_sum, tasks)
 
-    findings = Findings.begin(samples, threshold(alpha, len(samples), traces), about.stretches)
+    findings = None
     stopwatch = Stopwatch(context, len(windows) * len(shares))
     for window in windows:
         sums = Sums(len(window))
         for part in itertools.islice(parts, len(shares)):
             sums.add_packed(part)
             stopwatch.advance()
-        findings.add_window(sums, window)
-    result = conclude(findings, sums.counts.tolist(), about.source, alpha, about.doubts, about.timing)
-    result.samples_per_cycle, result.test_set, result.noise = (
-        about.samples_per_cycle,
-        about.test_set,
-        about.noise,
-    )
-    start, end = (math.ceil(sample / about.samples_per_cycle) for sample in (samples.start, samples.stop))
-    result.covered_cycles = (start, end)
-    return result
+        findings = findings or Findings.of(about, samples, sums.counts.tolist(), alpha)
+        findings.add_window(sums, window, step=about.step)
+    assert findings
+    return conclude(findings, sums.counts.tolist(), alpha, about)
 
 
 def _open(store: Store) -> tuple[Description, "zarr.Array[Any]"]:

@@ -11,6 +11,16 @@ from curverig_common.options import Options
 
 # Keeps a checkpoint within a few hundred megabytes.
 _MOST_SAVED_SAMPLES = 5_000_000
+# A campaign may go on under other values of these.
+_FREE_OPTIONS = {"jobs", "public", "traces", "alpha"}
+# Saved checkpoints name these even at their defaults. Never add to them.
+_FIRST_OPTIONS = {"seed", "window", "function", "test_set", "noise", "fixed_randomness", "max_cycles"}
+
+
+def _settings(options: Options) -> str:
+    """The options that shape the traces. A later one counts only if it is set, so old names still hold."""
+    named = _FIRST_OPTIONS | options.model_dump(exclude_defaults=True).keys()
+    return options.model_dump_json(include=named - _FREE_OPTIONS)
 
 
 class Saver:
@@ -21,8 +31,7 @@ class Saver:
             self.window_samples = min(self.window_samples, _MOST_SAVED_SAMPLES)
         self.set_aside: checkpoint.Windows = {}
         """The sums of the windows that are not open, where those are kept."""
-        settings = options.model_dump_json(exclude={"jobs", "public", "traces", "alpha"})
-        self._name = f"{target.image.sha256} {target.source} {self.window_samples} {settings}"
+        self._name = f"{target.image.sha256} {target.source} {self.window_samples} {_settings(options)}"
         self._has_checkpoint = False
         self._saved_at = time.monotonic()
 
@@ -38,7 +47,7 @@ class Saver:
             if state and (first := windows.get(first_sample)) and first.traces <= traces:
                 log(f"adding to the {first.traces:,} traces so far")
                 state.asked, state.traces = asked, traces
-                state.window_start, state.findings = first_sample, None
+                state.window_start, state.findings, state.about = first_sample, None, None
                 return self._take_up(state, windows)
             why = "does not hold every window's sums" if state else "is damaged or another campaign's"
             log(f"the checkpoint {why}: starting afresh")
