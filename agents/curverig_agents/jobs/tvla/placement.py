@@ -4,18 +4,16 @@ They are placed from one call, and delays may move them in others. So some of th
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from curverig_agents.benches.inspection import Inspector
 from curverig_agents.leakage.findings import NO_ADDRESS
 from curverig_agents.stimuli import Stimulus
 from curverig_common.errors import InputError
 from curverig_common.jobs.tvla import Stretch
-
-if TYPE_CHECKING:
-    from curverig_agents.benches.simulated.inspector import Inspector
 
 
 class Placement(NamedTuple):
@@ -52,7 +50,7 @@ def place(stretches: Sequence[Stretch], others: Sequence[Sequence[Stretch]], sla
 
 
 def outside_function(
-    inspector: "Inspector", name: str, cycles: range, others: Sequence[Stimulus], slack: int, longest: int
+    inspector: Inspector, name: str, cycles: range, others: Sequence[Stimulus], slack: int, longest: int
 ) -> list[Stretch]:
     """The parts of `cycles`, which one call spends in the function, that others may spend elsewhere."""
 
@@ -73,7 +71,7 @@ def outside_function(
     return [Stretch(label=name, start=start, end=end) for start, end in edges if start < end]
 
 
-def common_addresses(inspector: "Inspector", calls: Sequence[Stimulus], window: range) -> NDArray[np.uint32]:
+def common_addresses(inspector: Inspector, calls: Sequence[Stimulus], window: range) -> NDArray[np.uint32]:
     """Each cycle's instruction, or NO_ADDRESS where the calls are at different ones."""
     addresses = inspector.addresses(calls[0], window)
     for call in calls[1:]:
