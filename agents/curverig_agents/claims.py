@@ -21,8 +21,10 @@ Builder = Callable[[str, str], bytes]
 
 _SCALARMULT = "scalarmult"
 _NOTE_WIDTH = 160
-# For one call instruction; on ARM11 it is counted as an instruction.
-_CALL_CYCLES = {"avr": 4, "msp430": 5, "cortex-m0plus": 3}
+# By paper and board. One paper's simulator charges a cycle for every instruction, and another paper times
+# its integer routines without their call.
+_COUNTS_INSTRUCTIONS = ("nums", "bcm2835")
+_LEAVES_OUT_CALLS = ("ed448", "atxmega128a1")
 
 
 class _Subject(NamedTuple):
@@ -75,13 +77,12 @@ def _reaches(figure: Published | Goal, cycles: int | None, flash_bytes: int | No
 
 def _as_its_paper_counts(figure: Published, measured: Measurement) -> tuple[int | None, str]:
     architecture = board_named(figure.board).architecture
-    if architecture == "arm11":
-        # The paper's simulator charges one cycle for every instruction.
+    if (figure.paper, figure.board) == _COUNTS_INSTRUCTIONS:
         count, call, counted = measured.instructions, 1, "instructions, with call and saves"
-    elif (figure.paper, architecture) == ("ed448", "avr") and figure.op.startswith("int_"):
+    elif (figure.paper, figure.board) == _LEAVES_OUT_CALLS and figure.op.startswith("int_"):
         count, call, counted = measured.cycles, 0, "cycles, with saves; the paper leaves out call and saves"
     else:
-        count, call, counted = measured.cycles, _CALL_CYCLES[architecture], "cycles, with call and saves"
+        count, call, counted = measured.cycles, architecture.call_cycles, "cycles, with call and saves"
     return None if count is None else count + call, counted
 
 
@@ -123,8 +124,7 @@ def _measure(target: Target, subject: _Subject) -> Measurement:
     image, inspector, rng = target.image, target.inspector, seeded(0, "claims")
     assert isinstance(inspector, SimulatedInspector)
     measured = Measurement(board=subject.board, build=subject.build)
-    if image.board.has_cache:
-        measured.cycles_kind = "pipeline estimate"
+    measured.cycles_kind = image.board.simulated_cycles
     if subject.op != _SCALARMULT:
         operation = target.harness.field_operation_named(subject.op)
         a, b = field_operand(operation.a_bytes, rng), field_operand(operation.b_bytes, rng)

@@ -133,7 +133,7 @@ class Harness:
         if len(entry) != _OPERATION.size:
             raise FirmwareError("the firmware's table of field operations is damaged")
         name, *layout, pointer = _OPERATION.unpack(entry)
-        address = 2 * pointer if self.image.board.architecture == "avr" else pointer & ~1
+        address = self.image.board.architecture.code_address(pointer)
         return FieldOperation(name.rstrip(b"\0").decode("ascii", "replace"), index, address, *layout)
 
     def _finish_call(self, command: str, entry: int) -> tuple[bytes, int, int]:

@@ -66,9 +66,7 @@ def parse_descriptor(data: bytes) -> Descriptor:
     except InputError as error:
         raise InputError(f"the firmware is for an {error}") from None
 
-    # AVR's linkers tell data from code by adding 0x800000.
-    data_mask = 0x7FFFFF if board.architecture == "avr" else 0xFFFFFFFF
-    scalar, point, result, seed = (buffer & data_mask for buffer in buffers)
+    scalar, point, result, seed = map(board.architecture.data_address, buffers)
     return Descriptor(
         board=board,
         curve=curve,
@@ -83,5 +81,5 @@ def parse_descriptor(data: bytes) -> Descriptor:
         seed_buffer=seed,
         implementation=range(start, end),
         stated_flash_bytes=flash_bytes,
-        stack_limit=static_end & data_mask,
+        stack_limit=board.architecture.data_address(static_end),
     )

@@ -2,7 +2,6 @@
 
 import struct
 
-from curverig_common.boards import Architecture
 from curverig_common.descriptor import Descriptor, length_of
 from curverig_common.direct_calls import bytes_reached
 from curverig_common.errors import InputError
@@ -18,8 +17,6 @@ _MOST_UNNAMED_BYTES = 128
 # A table of operations moves the code, and so the padding before its most aligned section.
 _MOST_SHIFT_BYTES = 4
 
-_DATA_ALIGNMENT: dict[Architecture, int] = {"avr": 2, "msp430": 2, "cortex-m0plus": 4, "arm11": 4}
-_MSP430_RESET_VECTOR = 0xFFFE
 # The harness's `struct operation`: a name, sizes and offsets, and the routine.
 _OPERATION = struct.Struct("<24s16xI")
 
@@ -36,7 +33,7 @@ def measure_flash_bytes(
     unless the implementation's own calls show it to be too small.
     """
     start, end = descriptor.implementation.start, descriptor.implementation.stop
-    padding = -end % _DATA_ALIGNMENT[descriptor.board.architecture]
+    padding = -end % descriptor.board.architecture.int_bytes
     counted = sum(map(len, _within(segments, start, descriptor.image_end))) - padding
     table, routines = _operations(descriptor, segments)
     stated = record.flash_bytes if record else descriptor.stated_flash_bytes
@@ -58,8 +55,7 @@ def _operations(descriptor: Descriptor, segments: Segments) -> tuple[range, set[
     at, routines = -(-length_of(data) // 4) * 4, set()
     while at + _OPERATION.size <= len(data):
         name, pointer = _OPERATION.unpack_from(data, at)
-        # A pointer to AVR code counts words.
-        address = 2 * pointer if descriptor.board.architecture == "avr" else pointer & ~1
+        address = descriptor.board.architecture.code_address(pointer)
         if (
             address not in descriptor.implementation
             or not name.rstrip(b"\0").decode("latin-1").isidentifier()
@@ -82,14 +78,14 @@ def _least_without_operations(
 def _after_image(descriptor: Descriptor, segments: Segments, symbols: Symbols) -> int:
     """Sections that the link script does not name. A HEX or raw file may fill the gaps around them."""
     board = descriptor.board
-    stop = _MSP430_RESET_VECTOR if board.architecture == "msp430" else board.flash_start + board.flash_bytes
+    stop = board.flash.end - board.architecture.reset_vector_bytes
     pieces = _within(segments, descriptor.image_end, stop)
     return sum(len(piece if symbols.machine else piece.strip(b"\0\xff")) for piece in pieces)
 
 
 def _among_harness(descriptor: Descriptor, symbols: Symbols, table: range) -> int:
     """What the link script took for the harness by the name of its file or section, and is not."""
-    area = range(descriptor.board.flash_start, descriptor.implementation.start)
+    area = range(descriptor.board.flash.start, descriptor.implementation.start)
     named = [each for each in symbols.definitions if each.extent and each.extent.start in area]
     ours = {
         each.extent

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from curverig_common.boards import Architecture, Board
+from curverig_common.boards import Board
 from curverig_common.descriptor import MAGIC, Descriptor, parse_descriptor
 from curverig_common.errors import InputError
 from curverig_common.footprint import measure_flash_bytes
@@ -21,21 +21,6 @@ from curverig_common.user_files import MIB, about_file, read_limited
 Segments = list[tuple[int, bytes]]
 
 MAX_FILE_BYTES = 256 * MIB
-
-# What a programmer would write outside program flash. Some of it can lock a chip for good.
-_FORBIDDEN: dict[Architecture, dict[str, range]] = {
-    "avr": {
-        "EEPROM data": range(0x810000, 0x820000),
-        "fuses": range(0x820000, 0x830000),
-        "lock bits": range(0x830000, 0x840000),
-        "signature bytes": range(0x840000, 0x860000),
-    },
-    "cortex-m0plus": {
-        "EEPROM data": range(0x08080000, 0x08081800),
-        "option bytes": range(0x1FF80000, 0x1FF80080),
-    },
-    "msp430": {"information memory": range(0x1000, 0x1100)},
-}
 
 
 class PublicMark(NamedTuple):
@@ -93,7 +78,7 @@ def read_image(data: bytes) -> Image:
             "this file is no firmware: it is neither ELF, Intel HEX nor a raw image with the curverig harness"
         )
         descriptor, offset = _find_descriptor([(0, data)], cause)
-        segments, address = [(descriptor.board.flash_start, data)], descriptor.board.flash_start + offset
+        segments, address = [(descriptor.board.flash.start, data)], descriptor.board.flash.start + offset
 
     _check_flash(descriptor.board, segments)
     check_layout(descriptor, address, segments, symbols)
@@ -131,19 +116,16 @@ def _find_descriptor(segments: Segments, cause: str) -> tuple[Descriptor, int]:
 
 def _check_flash(board: Board, segments: Segments) -> None:
     for address, _ in segments:
-        for what, region in _FORBIDDEN.get(board.architecture, {}).items():
-            if address in region:
-                raise InputError(
-                    f"the image holds {what} at {address:#x}: only program flash is ever written"
-                )
-    flash_end = board.flash_start + board.flash_bytes
+        if what := board.forbidden_at(address):
+            raise InputError(f"the image holds {what} at {address:#x}: only program flash is ever written")
+    flash_end = board.flash.end
     for address, data in segments:
-        if not board.flash_start <= address <= flash_end:
+        if not board.flash.start <= address <= flash_end:
             raise InputError(f"the image loads at {address:#x}, outside the flash of {board.name}")
         if (excess := address + len(data) - flash_end) > 0:
             raise TooBigError(
                 f"the image is too big for {board.name}: "
-                f"it needs {excess:,} bytes more than the {board.flash_bytes:,} of flash"
+                f"it needs {excess:,} bytes more than the {board.flash.bytes:,} of flash"
             )
     for (address, data), (following, _) in itertools.pairwise(segments):
         if following < address + len(data):

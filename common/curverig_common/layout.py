@@ -37,7 +37,7 @@ def _damaged(cause: str) -> InputError:
 
 def _check_code(descriptor: Descriptor) -> None:
     board, code = descriptor.board, descriptor.implementation
-    if descriptor.stated_flash_bytes > board.flash_bytes:
+    if descriptor.stated_flash_bytes > board.flash.bytes:
         raise _damaged("its flash_bytes claims more code than the flash holds")
     if not descriptor.descriptor_address < code.start <= code.stop <= descriptor.image_end:
         raise _damaged(
@@ -52,10 +52,10 @@ def _check_code(descriptor: Descriptor) -> None:
 
 def _check_data(descriptor: Descriptor, symbols: Symbols) -> None:
     board, curve, limit = descriptor.board, descriptor.curve, descriptor.stack_limit
-    if (excess := limit - board.ram_start - board.ram_bytes) >= 0:
+    if (excess := limit - board.ram.start - board.ram.bytes) >= 0:
         raise TooBigError(
             f"the image is too big for {board.name}: before any stack, its data needs "
-            f"{excess:,} bytes more than the {board.ram_bytes:,} of RAM"
+            f"{excess:,} bytes more than the {board.ram.bytes:,} of RAM"
         )
     buffers = [
         (descriptor.scalar_buffer, curve.scalar_bytes),
@@ -64,16 +64,16 @@ def _check_data(descriptor: Descriptor, symbols: Symbols) -> None:
         (descriptor.seed_buffer, _SEED_BYTES),
     ]
     for buffer, size in buffers:
-        if not board.ram_start <= buffer <= limit - size:
+        if not board.ram.start <= buffer <= limit - size:
             raise _damaged(f"it has a buffer at {buffer:#x}, outside the data that static_bytes counts")
     for (buffer, size), (following, _) in itertools.pairwise(sorted(buffers)):
         if following < buffer + size:
             raise _damaged(f"two of its buffers overlap at {following:#x}")
     initial = descriptor.image_end - descriptor.implementation.stop - _MOST_PADDING_BYTES
-    if initial > limit - board.ram_start:
+    if initial > limit - board.ram.start:
         raise _damaged(
             f"it leaves {initial:,} bytes of flash_bytes as initial values, "
-            f"which is more than its static_bytes, {limit - board.ram_start:,}"
+            f"which is more than its static_bytes, {limit - board.ram.start:,}"
         )
     for name, extent in symbols.ram_sections(board):
         if extent.stop > limit:

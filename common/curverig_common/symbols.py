@@ -10,14 +10,13 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from curverig_common.boards import Board
+from curverig_common.boards.architectures import ARCHITECTURES
 from curverig_common.dwarf import SourceMap
 from curverig_common.errors import InputError, unknown_name
 from curverig_common.results import Place
 
-# Where an AVR linker puts the data space.
-AVR_DATA = range(0x80_0000, 0x81_0000)
-
-_MACHINES = {"avr": "EM_AVR", "msp430": "EM_MSP430", "cortex-m0plus": "EM_ARM", "arm11": "EM_ARM"}
+# By ELF machine: where the linker puts data.
+_DATA_SPACES = {each.elf_machine: each.data_space for each in ARCHITECTURES}
 _KEPT_SECTIONS = (".curverig_", ".comment", ".debug_str", ".debug_info")
 _MOST_SECTIONS, _MOST_SEGMENTS = 4000, 200
 
@@ -70,7 +69,7 @@ class Symbols:
         return Symbols, (self._data,)
 
     def require_board(self, board: Board) -> None:
-        if self.machine != _MACHINES[board.architecture]:
+        if self.machine != board.architecture.elf_machine:
             raise InputError(
                 f"this ELF is for another chip: it holds {_short(self.machine)} code, not {board.name}'s"
             )
@@ -81,9 +80,9 @@ class Symbols:
 
     def ram_sections(self, board: Board) -> list[tuple[str, range]]:
         """The name and the CPU's addresses of each section that begins in the board's RAM."""
-        offset = AVR_DATA.start if self.machine == "EM_AVR" else 0
+        offset = board.architecture.data_space.start
         moved = [(name, range(at.start - offset, at.stop - offset)) for name, at in self._allocated]
-        return [(name, at) for name, at in moved if 0 <= at.start - board.ram_start < board.ram_bytes]
+        return [(name, at) for name, at in moved if 0 <= at.start - board.ram.start < board.ram.bytes]
 
     def is_code(self, address: int) -> bool:
         return any(address in code for code in self._code.values())
@@ -149,7 +148,8 @@ class Symbols:
 
     def data_address(self, value: int) -> int:
         """From the linker's address to the CPU's."""
-        return value - AVR_DATA.start if self.machine == "EM_AVR" and value in AVR_DATA else value
+        space = _DATA_SPACES.get(self.machine or "", range(0))
+        return value - space.start if value in space else value
 
     def place(self, address: int) -> Place:
         """The innermost function, inlined or not, with file and line where the ELF has DWARF."""
@@ -198,7 +198,7 @@ class Symbols:
     def _read(self, data: bytes) -> None:
         elf = _open(data)
         self.machine = str(elf["e_machine"])
-        if self.machine not in _MACHINES.values() or not elf.little_endian:
+        if self.machine not in _DATA_SPACES or not elf.little_endian:
             raise InputError(f"this ELF is for another chip: it holds {_short(self.machine)} code")
         if elf["e_type"] == "ET_REL":
             raise InputError("this ELF is an object file: link it first")

@@ -51,7 +51,7 @@ def build_recipe(board: Board, recipe: Recipe) -> bytes:
     if (excess := recipe.ram_bytes - free_ram(board, recipe.curve)) > 0:
         raise InputError(
             f"{recipe.name} is too big for {board.name}: with its stack and the harness "
-            f"it needs about {excess:,} bytes more than the {board.ram_bytes:,} of RAM"
+            f"it needs about {excess:,} bytes more than the {board.ram.bytes:,} of RAM"
         )
     target, tree = target_for(board), Tree()
     inputs = compile_harness(tree, add_harness(tree, board, target, recipe.curve, recipe.name), target)

@@ -29,4 +29,4 @@ def recipes_for(board: Board) -> dict[str, Recipe]:
 
 
 def _package(board: Board) -> str:
-    return board.architecture.replace("-", "_")
+    return board.architecture.name.replace("-", "_")

@@ -7,8 +7,12 @@ modules whose name ends in `builds` defines `recipes(board) -> Iterable[Recipe]`
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from curverig_common.curves import Curve
+
+if TYPE_CHECKING:
+    from curverig_firmware.curves.formulas import Field
 
 ROOT = Path(__file__).parent
 
@@ -76,3 +80,5 @@ class Target:
     """The GCC that users may choose, and its flags for this chip."""
     run_clang: Callable[[Sequence[str], Path | None], str] | None = None
     """Takes the place of `toolchain.run` for compiling, where clang's output needs mending."""
+    fast_field: "Callable[[Curve], Field] | None" = None
+    """The quickest arithmetic for P-256 and for X25519."""

@@ -81,7 +81,7 @@ def add_harness(
     """Adds the harness, its configuration and the link script, and gives the names to compile."""
     config = {
         "CURVERIG_BOARD": f'"{board.name}"',
-        f"CURVERIG_{board.name.upper()}": 1,
+        f"CURVERIG_{board.chip.upper()}": 1,
         "CURVERIG_CLOCK_HZ": f"{board.clock_hz}UL",
         "CURVERIG_BAUD": f"{board.baud}UL",
         "CURVERIG_SCALAR_BYTES": curve.scalar_bytes,
@@ -95,9 +95,9 @@ def add_harness(
     tree.write("generated/board_support.h", f'#include "{_name_of(target.board_support)}"\n')
     tree.write(
         LINK_SCRIPT,
-        f"curverig_flash_start = {board.flash_start:#x};\n"
-        f"curverig_ram_start = {board.ram_start:#x};\n"
-        f"curverig_ram_end = {board.ram_start + board.ram_bytes:#x};\n\n" + target.link_script.read_text(),
+        f"curverig_flash_start = {board.flash.start:#x};\n"
+        f"curverig_ram_start = {board.ram.start:#x};\n"
+        f"curverig_ram_end = {board.ram.end:#x};\n\n" + target.link_script.read_text(),
     )
     harness = [ROOT / "harness/curverig_harness.c", ROOT / "harness/curverig_harness_descriptor.S"]
     return tree.add([*target.startup, *harness])
@@ -113,9 +113,8 @@ def add_operations(tree: Tree, board: Board, operations: Sequence[Operation]) ->
         offsets = [sum(-(-size // 8) * 8 for size in sizes[:count]) for count in (1, 2, 3)]
         entry = struct.pack("<24s7H2x", operation.name.encode(), *sizes, *offsets, operation.argument)
         lines.append(".byte " + ", ".join(map(str, entry)))
-        # A pointer to AVR code counts words.
-        is_avr = board.architecture == "avr"
-        lines.append(f".short pm({operation.symbol})\n.short 0" if is_avr else f".long {operation.symbol}")
+        in_words = board.architecture.code_pointer_step == 2
+        lines.append(f".short pm({operation.symbol})\n.short 0" if in_words else f".long {operation.symbol}")
     return tree.write("generated/curverig_harness_operations.S", "\n".join(lines) + "\n")
 
 

@@ -52,12 +52,12 @@ class Unicorn:
         self.image, self.hook, board = image, ctypes.CDLL(str(library)), image.board
         self.hook.counted.restype = ctypes.c_uint64
         self.engine = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS)
-        self.engine.mem_map(board.flash_start, board.flash_bytes)
-        self.engine.mem_map(board.ram_start, board.ram_bytes)
+        self.engine.mem_map(board.flash.start, board.flash.bytes)
+        self.engine.mem_map(board.ram.start, board.ram.bytes)
         for address, data in image.segments:
             self.engine.mem_write(address, data)
-        self.flash = bytes(self.engine.mem_read(board.flash_start, board.flash_bytes))
-        assert self.hook.attach(self.engine._uch, self.flash, ctypes.c_uint64(board.flash_start)) == 0
+        self.flash = bytes(self.engine.mem_read(board.flash.start, board.flash.bytes))
+        assert self.hook.attach(self.engine._uch, self.flash, ctypes.c_uint64(board.flash.start)) == 0
 
     def run(self, stimulus):
         """Instructions and seconds."""
@@ -66,10 +66,10 @@ class Unicorn:
         engine.mem_write(image.point_buffer, stimulus.point)
         for index, value in enumerate([image.result_buffer, image.scalar_buffer, image.point_buffer]):
             engine.reg_write(arm_const.UC_ARM_REG_R0 + index, value)
-        engine.reg_write(arm_const.UC_ARM_REG_SP, board.ram_start + board.ram_bytes)
-        engine.reg_write(arm_const.UC_ARM_REG_LR, board.flash_start | 1)
+        engine.reg_write(arm_const.UC_ARM_REG_SP, board.ram.end)
+        engine.reg_write(arm_const.UC_ARM_REG_LR, board.flash.start | 1)
         before, began = self.hook.counted(), time.process_time()
-        engine.emu_start(image.entry | 1, board.flash_start)
+        engine.emu_start(image.entry | 1, board.flash.start)
         seconds = time.process_time() - began
         assert engine.mem_read(image.result_buffer, image.result_bytes) == expected_result(image, stimulus)
         return self.hook.counted() - before, seconds

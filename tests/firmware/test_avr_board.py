@@ -18,7 +18,7 @@ from tests.support.firmware import flashed_chip
 from tests.support.needs import tool
 from tests.support.simavr import SimavrLink
 
-AVRS = [name for name, board in BOARDS.items() if board.architecture == "avr"]
+AVRS = [name for name, board in BOARDS.items() if board.architecture.name == "avr"]
 SIGNATURE = "int curverig_scalarmult(uint8_t *r, const uint8_t *k, const uint8_t *p)"
 
 # Has initialised data, a constant in flash, a call through a pointer, and a time that the scalar sets.

@@ -206,7 +206,7 @@ def test_a_raw_image_cannot_hide_much_in_the_harness(tmp_path):
 def test_a_dump_of_the_whole_flash_has_the_same_size(fill):
     image = read_image(build(M0, "x25519-portable"))
     assert (
-        read_image(hex_and_raw(image)[1].ljust(image.board.flash_bytes, fill)).flash_bytes
+        read_image(hex_and_raw(image)[1].ljust(image.board.flash.bytes, fill)).flash_bytes
         == image.flash_bytes
     )
 

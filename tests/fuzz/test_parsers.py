@@ -86,13 +86,13 @@ def through_file(path, read):
 @pytest.mark.parametrize("board", ["stm32l053", "atmega128", "atxmega256a3", "msp430f1611", "bcm2835"])
 def test_instruction_decoders(effort, board):
     rng, memory, faults = random.Random(f"{SEED}{effort}"), BOARDS[board], set()
-    chip, buffer = _native.Chip(board), (memory.ram_start + 64, 16)
+    chip, buffer = _native.Chip(board), (memory.ram.start + 64, 16)
     for _ in range(60 * effort):
-        chip.program(memory.flash_start, rng.randbytes(512))
+        chip.program(memory.flash.start, rng.randbytes(512))
         chip.reset()
         thumb = board == "stm32l053" or (board == "bcm2835" and rng.random() < 0.5)
         chip.enter(
-            memory.flash_start + 4 * rng.randrange(64) | thumb, [rng.choice([buffer[0], 0, 0xFFFF])] * 2
+            memory.flash.start + 4 * rng.randrange(64) | thumb, [rng.choice([buffer[0], 0, 0xFFFF])] * 2
         )
         snapshot, inputs = (
             _native.Snapshot(chip, [buffer], buffer, 3000),

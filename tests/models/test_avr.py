@@ -171,7 +171,7 @@ def test_an_xmega_agrees_with_an_atmega2560_in_all_but_cycles():
 
 
 def cycles_of(code, board):
-    ram = board_named(board).ram_start
+    ram = board_named(board).ram.start
     chip = chip_with(code, board)
     chip.registers = [*[0] * 26, *struct.pack("<3H", *[ram + 8] * 3), 0, ram + 99, START]
     assert chip.run(1) == 1
@@ -291,7 +291,7 @@ def test_the_stack_pointer_is_judged_only_when_both_halves_are_written(order):
 
 def function_of_a_buffer(body, board="atmega128"):
     """Loads r0-r25 from the start of RAM, runs `body`, stores them back and returns 0."""
-    ram = board_named(board).ram_start
+    ram = board_named(board).ram.start
     load = [*point(X, ram), *(0x900D | register << 4 for register in range(26))]
     store = [*point(X, ram), *(0x920D | register << 4 for register in range(26))]
     code = [*load, *body(START // 2 + len(load)), *store, ldi(24, 0), ldi(25, 0), RET]
@@ -304,7 +304,7 @@ def test_lanes_and_plain_runs_give_the_same_traces(seed, branching):
     rng, board = random.Random(seed), ["atmega128", "atxmega128d4"][seed % 2]
 
     def balanced_transfer(rng, at, _ram):
-        code = transfer(rng, at, board_named(board).ram_start)
+        code = transfer(rng, at, board_named(board).ram.start)
         return [PUSH | 3 << 4, POP | 7 << 4] if code[0] & 0xFC0F == POP else code
 
     def body(at):

@@ -108,7 +108,7 @@ def test_openocd_notices_a_word_that_changes_after_it_was_written(tmp_path):
         resume = rig.board.resume
 
         def spoil_and_resume():
-            rig.board.chip.program(image.board.flash_start + 8, b"worn")
+            rig.board.chip.program(image.board.flash.start + 8, b"worn")
             resume()
 
         rig.board.resume = spoil_and_resume

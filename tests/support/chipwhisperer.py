@@ -6,9 +6,9 @@ from collections import defaultdict
 
 import numpy as np
 import usb1
+from curverig_agents.emulation.avr_signatures import SIGNATURES
 
 from curverig_agents import _native
-from curverig_agents.emulation.avr_signatures import SIGNATURES
 from curverig_common.image import read_image
 
 READ_BULK, READ_CONTROL, WRITE_CONTROL, STREAM, FPGA_STATUS, FIRMWARE_VERSION = (
@@ -106,7 +106,7 @@ class Device:
         if command == 0x01:
             board.halt()
         elif command == 0x02:
-            flash = board.chip.read_program(0, board.board.flash_bytes)
+            flash = board.chip.read_program(0, board.board.flash.bytes)
             self._image = read_image(flash) if b"curverig" in flash else None
             board.restart()
         elif command == 0x03:

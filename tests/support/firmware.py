@@ -35,7 +35,7 @@ def ours(name, board="stm32l053"):
 
 def flashed_chip(image):
     """At its reset."""
-    chip = _native.Chip(image.board.name)
+    chip = _native.Chip(image.board.chip)
     for address, data in image.segments:
         chip.program(address, data)
     chip.reset()

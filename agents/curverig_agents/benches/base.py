@@ -143,6 +143,5 @@ class Bench(ABC):
 
 
 def cycle_limit(image: Image, options: Options) -> int:
-    """When a call counts as hung: by default, about ten times what slow C takes."""
-    at_256_bits = 2 * 10**9 if image.board.architecture in ("avr", "msp430") else 4 * 10**8
-    return options.max_cycles or at_256_bits * image.curve.bytes**3 // 32**3
+    """When a call counts as hung."""
+    return options.max_cycles or image.board.architecture.hang_cycles * image.curve.bytes**3 // 32**3

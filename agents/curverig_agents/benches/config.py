@@ -116,8 +116,8 @@ def _physical_settings(table: Table, board: Board) -> PhysicalSettings:
         except InputError as error:
             raise InputError(f"{part}: {error}") from None
     settings = validated(PhysicalSettings, table)
-    if not settings.flasher.suits(board):
-        tools = " or ".join(name for name, flasher in FLASHERS.items() if flasher.suits(board))
+    if not any(isinstance(settings.flasher, FLASHERS[tool]) for tool in board.flashers):
+        tools = " or ".join(board.flashers) or "none"
         raise InputError(f"flasher: that tool cannot program {board.name}: use {tools}")
     return settings
 

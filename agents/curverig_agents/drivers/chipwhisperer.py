@@ -46,7 +46,6 @@ _MODELS = {
     "cwhusky": Model("Husky", 12, 131_070, 200e6, stream_hz=10e6, is_husky=True),
     "cwhuskyplus": Model("Husky Plus", 12, 327_828, 200e6, stream_hz=10e6, is_husky=True),
 }
-_CLOCKED_BY_THE_SCOPE = "atxmega128d4"
 # The call has ended before we ask for its capture, so there is little to wait for.
 _CAPTURE_SECONDS = 0.25
 _STREAM_SLACK_SECONDS = 3
@@ -72,7 +71,7 @@ class ChipWhisperer:
 
     def __init__(self, settings: ScopeSettings, board: Board) -> None:
         self._library, self._settings, self._board = library("chipwhisperer"), settings, board
-        self._clock = settings.clock or ("scope" if board.name == _CLOCKED_BY_THE_SCOPE else "free")
+        self._clock = settings.clock or ("scope" if board.clocked_by_scope else "free")
         self.is_synchronous = self._clock != "free"
         self._board_hz = float(board.clock_hz)
         self._is_streaming = False

@@ -1,6 +1,5 @@
 """An Arduino's bootloader, which speaks part of STK500 version 1 (application note AVR061)."""
 
-from curverig_agents.emulation.avr_signatures import SIGNATURES
 from curverig_agents.emulation.programmer import Exchange, Responder
 
 _SYNC, _GET_PARAMETER, _SET_DEVICE, _SET_DEVICE_EXTENDED = 0x30, 0x41, 0x42, 0x45
@@ -46,7 +45,7 @@ class ArduinoBootloader(Responder):
             board.restart()
         elif command == _LOAD_ADDRESS:
             self._address = 2 * int.from_bytes(arguments, "little")
-        answers = {_GET_PARAMETER: _VERSION, _RAW_SPI: b"\0", _READ_SIGNATURE: SIGNATURES[board.board.name]}
+        answers = {_GET_PARAMETER: _VERSION, _RAW_SPI: b"\0", _READ_SIGNATURE: board.signature}
         return answers.get(command, b"")
 
     def _access(self, command: int, length: int, memory: bytes, page: bytes) -> bytes:

@@ -17,7 +17,8 @@ class EmulatedBoard:
     def __init__(self, board: Board, boot_image: bytes = b"") -> None:
         """`boot_image` is loaded anew at each reset, as a Raspberry Pi loads kernel.img."""
         self.board = board
-        self.chip = _native.Chip(board.name)
+        self.signature = bytes.fromhex(board.signature)
+        self.chip = _native.Chip(board.chip)
         self.is_running = False
         self.fault: str | None = None
         """Why the CPU stopped by itself."""
@@ -42,7 +43,7 @@ class EmulatedBoard:
 
     def restart(self) -> None:
         if self._boot_image:
-            self.chip.program(self.board.flash_start, self._boot_image)
+            self.chip.program(self.board.flash.start, self._boot_image)
         self.chip.reset()
         self._is_mid_frame = False
         self.resume()

@@ -2,7 +2,6 @@
 
 import struct
 
-from curverig_agents.emulation.avr_signatures import SIGNATURES
 from curverig_agents.emulation.programmer import Exchange, Responder
 
 _START, _TOKEN = b"\x1b", 0x0E
@@ -71,7 +70,7 @@ class JtagIce(Responder):
         if (command, memory) == (_READ, _BOOT_FLASH):
             return _MEMORY + b"\xff" * min(length, _LONGEST_BODY)
         if (command, memory) == (_READ, _SIGNATURE):
-            return _MEMORY + SIGNATURES[self.board.board.name][address - _SIGNATURE_ADDRESS :][:length]
+            return _MEMORY + self.board.signature[address - _SIGNATURE_ADDRESS :][:length]
         return _BAD_MEMORY_TYPE
 
 

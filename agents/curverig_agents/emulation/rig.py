@@ -14,37 +14,35 @@ from curverig_agents.emulation.ports import Pty, Rfc2217Port, TcpPort
 from curverig_agents.emulation.programmer import Programmer
 from curverig_agents.emulation.run_pin import RunPin
 from curverig_agents.emulation.stk500 import Stk500
-from curverig_common.errors import unknown_name
+from curverig_common.errors import InputError, unknown_name
 
 _IDLE_SECONDS = 0.1
 
 
 class _Model(NamedTuple):
     programmer: Callable[[EmulatedBoard], Programmer]
-    boards: tuple[str, ...]
     flasher: dict[str, str]
     """The keys of a bench's flasher that drives it, but for the port."""
     network_port: type[TcpPort] | None = None
 
 
-_XMEGAS = ("atxmega128a1", "atxmega256a3", "atxmega128d4")
-
-# A board's first is its default.
 MODELS = {
-    "jtag2pdi": _Model(JtagIce, _XMEGAS, {"tool": "avrdude", "programmer": "jtag2pdi"}),
-    "arduino": _Model(ArduinoBootloader, ("atmega328p",), {"tool": "avrdude", "programmer": "arduino"}),
-    "stk500v2": _Model(Stk500, ("atmega128", "atmega328p"), {"tool": "avrdude", "programmer": "stk500v2"}),
-    "buspirate": _Model(BusPirate, ("stm32l053",), {"tool": "openocd", "adapter": "buspirate"}),
-    "bsl": _Model(Msp430Bsl, ("msp430f1611",), {"tool": "msp430-bsl", "wiring": "direct"}, Rfc2217Port),
-    "telosb": _Model(TelosbBsl, ("msp430f1611",), {"tool": "msp430-bsl", "wiring": "telosb"}, Rfc2217Port),
-    "gdbc": _Model(GdbStub, ("msp430f1611",), {"tool": "mspdebug", "driver": "gdbc"}, TcpPort),
-    "chainloader": _Model(RunPin, ("bcm2835",), {"tool": "chainloader", "run_pin": "dtr"}, Rfc2217Port),
+    "jtag2pdi": _Model(JtagIce, {"tool": "avrdude", "programmer": "jtag2pdi"}),
+    "arduino": _Model(ArduinoBootloader, {"tool": "avrdude", "programmer": "arduino"}),
+    "stk500v2": _Model(Stk500, {"tool": "avrdude", "programmer": "stk500v2"}),
+    "buspirate": _Model(BusPirate, {"tool": "openocd", "adapter": "buspirate"}),
+    "bsl": _Model(Msp430Bsl, {"tool": "msp430-bsl", "wiring": "direct"}, Rfc2217Port),
+    "telosb": _Model(TelosbBsl, {"tool": "msp430-bsl", "wiring": "telosb"}, Rfc2217Port),
+    "gdbc": _Model(GdbStub, {"tool": "mspdebug", "driver": "gdbc"}, TcpPort),
+    "chainloader": _Model(RunPin, {"tool": "chainloader", "run_pin": "dtr"}, Rfc2217Port),
 }
 
 
 class Rig:
     def __init__(self, board: EmulatedBoard, programmer: str | None = None) -> None:
-        models = {name: model for name, model in MODELS.items() if board.board.name in model.boards}
+        models = {name: MODELS[name] for name in board.board.emulated_programmers}
+        if not models:
+            raise InputError(f"there is no model of a programmer for {board.board.name}")
         if programmer is not None and programmer not in models:
             raise unknown_name(f"{board.board.name} programmer", programmer, models)
         model = models[programmer or next(iter(models))]

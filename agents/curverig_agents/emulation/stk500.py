@@ -4,7 +4,6 @@ import functools
 import operator
 import struct
 
-from curverig_agents.emulation.avr_signatures import SIGNATURES
 from curverig_agents.emulation.programmer import Exchange, Responder
 
 _START, _TOKEN = b"\x1b", 0x0E
@@ -38,7 +37,7 @@ class Stk500(Responder):
 
     def _answer(self, body: bytes) -> bytes:
         command, board = body[0], self.board
-        signature, length = SIGNATURES[board.board.name], int.from_bytes(body[1:3])
+        signature, length = board.signature, int.from_bytes(body[1:3])
         if command == _SIGN_ON:
             return _OK + bytes([len(_NAME)]) + _NAME
         if command == _GET_PARAMETER:

@@ -59,7 +59,7 @@ def run_bench(target: Target, options: Options, context: JobContext) -> BenchRes
         cycles_max=max(cycles),
         flash_bytes=image.flash_bytes,
         stack_bytes=stack_bytes,
-        static_bytes=image.stack_limit - board.ram_start,
+        static_bytes=image.stack_limit - board.ram.start,
         energy_uj=board.active_ma * board.volts * median / board.clock_hz * 1000,
         energy_source="estimated",
         energy_basis=f"{board.active_ma:g} mA; {board.active_ma_source}",
@@ -67,8 +67,8 @@ def run_bench(target: Target, options: Options, context: JobContext) -> BenchRes
         volts=board.volts,
         field_cycles=_time_field_operations(target, rng),
     )
-    if board.has_cache and target.source == "simulated":
-        result.cycles_kind = "pipeline estimate"
+    if target.source == "simulated" and target.exact_cycles:
+        result.cycles_kind = board.simulated_cycles
     elif not target.exact_cycles:
         result.cycles_kind = "noisy count"
     if target.meter:

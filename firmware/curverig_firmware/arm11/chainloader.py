@@ -17,7 +17,7 @@ def build_chainloader() -> bytes:
     # Only for the board's header and the link script: none of the harness is compiled.
     add_harness(tree, board, arm11, curve_named("p256"), "chainloader")
     (source,) = tree.add([HERE / "chainloader.c"])
-    flash_end = f"--defsym=curverig_flash_end={board.flash_start + board.flash_bytes}"
+    flash_end = f"--defsym=curverig_flash_end={board.flash.end}"
     elf = toolchain.link(
         tree, {"chainloader.o": toolchain.compile_file(tree, source, arm11)}, [flash_end]
     ).elf

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from curverig_common.boards import Board
+from curverig_firmware.arm11.builds import fast_field
 from curverig_firmware.recipe import ROOT, Target
 
 HERE = Path(__file__).parent
@@ -13,8 +14,9 @@ def target(board: Board) -> Target:
     return Target(
         clang_flags=("--target=armv6kz-none-eabi", *_CPU_FLAGS),
         gcc=("arm-none-eabi-gcc", *_CPU_FLAGS),
-        board_support=HERE / f"{board.name}.h",
+        board_support=HERE / f"{board.chip}.h",
         startup=(HERE / "curverig_harness_start.c",),
         link_script=ROOT / "runtime/arm.ld",
         runtime=(ROOT / "runtime/string.c", ROOT / "runtime/aeabi.c"),
+        fast_field=fast_field,
     )

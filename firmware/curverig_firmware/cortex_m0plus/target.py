@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from curverig_common.boards import Board
+from curverig_firmware.cortex_m0plus.fast_builds import fast_field
 from curverig_firmware.recipe import ROOT, Target
 
 HERE = Path(__file__).parent
@@ -12,8 +13,9 @@ def target(board: Board) -> Target:
     return Target(
         clang_flags=("--target=thumbv6m-none-eabi", "-mcpu=cortex-m0plus", "-mfloat-abi=soft"),
         gcc=("arm-none-eabi-gcc", "-mcpu=cortex-m0plus", "-mthumb"),
-        board_support=HERE / f"{board.name}.h",
+        board_support=HERE / f"{board.chip}.h",
         startup=(HERE / "curverig_harness_start.c",),
         link_script=ROOT / "runtime/arm.ld",
         runtime=(ROOT / "runtime/string.c", ROOT / "runtime/aeabi.c"),
+        fast_field=fast_field,
     )

@@ -14,11 +14,9 @@ from curverig_firmware.sources import header
 
 HERE = Path(__file__).parent
 
-_CURVES = {"stm32l053": ("x25519", "p256"), "atxmega128d4": ("x25519",)}
-
 
 def recipes(board: Board) -> Iterator[Recipe]:
-    for name in _CURVES.get(board.name, ()):
+    for name in board.hardened_curves:
         yield hardened_recipe(board, CURVES[name])
 
 

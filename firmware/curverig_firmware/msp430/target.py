@@ -13,7 +13,7 @@ def target(board: Board) -> Target:
     return Target(
         # With -mmcu, clang calls a 64-bit multiplication against the ABI's convention.
         clang_flags=("--target=msp430",),
-        board_support=HERE / f"{board.name}.h",
+        board_support=HERE / f"{board.chip}.h",
         startup=(HERE / "curverig_harness_start.S",),
         link_script=HERE / "link.ld",
         runtime=(ROOT / "runtime/string.c", Generated("mspabi.S", runtime_source)),

@@ -12,9 +12,6 @@ from curverig_firmware.sources import header
 
 HERE = Path(__file__).parent
 
-_LIMB_BITS = {"avr": 16, "msp430": 16, "cortex-m0plus": 16, "arm11": 32}
-_INT_BYTES = {"avr": 2, "msp430": 2, "cortex-m0plus": 4, "arm11": 4}
-
 
 def recipes(board: Board) -> Iterator[Recipe]:
     for curve in CURVES.values():
@@ -25,8 +22,8 @@ def recipes(board: Board) -> Iterator[Recipe]:
 def portable_field(board: Board, curve: Curve) -> Field:
     if curve.form == "tower":
         return Field([HERE / "tower_field.c"], curve.bytes, defines={"LIMB_BITS": 8})
-    bits = _LIMB_BITS[board.architecture]
-    size = curve.bytes + -curve.bytes % _INT_BYTES[board.architecture]
+    bits = board.architecture.limb_bits
+    size = curve.bytes + -curve.bytes % board.architecture.int_bytes
     constants = Generated("prime_field.h", lambda: header(_constants(curve, bits, size)))
     return Field([constants, HERE / "prime_field.c"], size, radix=256**size, defines={"LIMB_BITS": bits})
 

@@ -24,7 +24,7 @@ class SimulatedBench(Bench):
 
     def flash(self, image: Image, options: Options) -> Target:
         self._require_same_board(image)
-        chip = _native.Chip(self.board.name)
+        chip = _native.Chip(self.board.chip)
         try:
             for address, data in image.segments:
                 chip.program(address, data)

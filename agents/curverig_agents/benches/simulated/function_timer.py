@@ -8,7 +8,7 @@ from curverig_agents import _native
 from curverig_agents.benches.simulated.faults import run_to
 from curverig_common.boards import Board
 from curverig_common.errors import FirmwareError, InputError
-from curverig_common.symbols import AVR_DATA, Symbols
+from curverig_common.symbols import Symbols
 
 
 class Timing(NamedTuple):
@@ -43,11 +43,12 @@ def time_function(
 
 def _loaded_chip(symbols: Symbols, board: Board) -> _native.Chip:
     """With initialised data in place, as start-up code would leave it."""
-    chip = _native.Chip(board.name)
-    ram = range(board.ram_start, board.ram_start + board.ram_bytes)
+    chip = _native.Chip(board.chip)
+    ram = range(board.ram.start, board.ram.end)
+    data_space = board.architecture.data_space
     for segment in symbols.segments:
-        is_avr_fuse_or_data = board.architecture == "avr" and segment.load_address >= AVR_DATA.start
-        if is_avr_fuse_or_data or (board.architecture != "avr" and segment.load_address in ram):
+        # Above a data space of its own lie fuses and the like.
+        if segment.load_address >= data_space.start if data_space else segment.load_address in ram:
             continue
         try:
             chip.program(segment.load_address, segment.data)
@@ -55,11 +56,11 @@ def _loaded_chip(symbols: Symbols, board: Board) -> _native.Chip:
             raise InputError(f"this ELF is not linked for {board.name}: {error}") from None
     chip.reset()
     for segment in symbols.segments:
-        if board.architecture != "avr" or segment.run_address in AVR_DATA:
+        if not data_space or segment.run_address in data_space:
             # Whatever runs outside RAM is in place already.
             with suppress(ValueError):
                 chip.write_ram(symbols.data_address(segment.run_address), segment.data)
-    chip.limit_stack(board.ram_start)
+    chip.limit_stack(board.ram.start)
     return chip
 
 

@@ -68,7 +68,7 @@ class SimulatedInspector:
     def carried_state(self, stimulus: Stimulus) -> list[str]:
         image = self._image
         now = SimulatedInspector(self._board, image, self._max_cycles, self._threads)
-        ram = (image.board.ram_start, image.board.ram_bytes)
+        ram = (image.board.ram.start, image.board.ram.bytes)
         first, latest = (np.frombuffer(each._at_entry.read_ram(*ram), np.uint8) for each in (self, now))
         changed = (np.flatnonzero(first != latest) + ram[0]).tolist()
         # A byte that depends on the inputs is state, though these inputs left it as it was.
@@ -200,7 +200,7 @@ class SimulatedInspector:
         self, stimulus: Stimulus, secrets: Sequence[tuple[int, int]], peripherals: bool = False, **more: Any
     ) -> _native.Trail:
         image = self._image
-        static = (image.board.ram_start, image.stack_limit - image.board.ram_start)
+        static = (image.board.ram.start, image.stack_limit - image.board.ram.start)
         with naming_crashes(image.symbols):
             trail = self.snapshot.follow_secret(b"".join(stimulus), secrets, peripherals, kept=static, **more)
         if not trail.returned:

@@ -10,8 +10,6 @@ from curverig_common.image import Image
 
 
 class Avrdude(FlasherWithPort):
-    programs = ("avr",)
-
     programmer: Word
     baud: int | None = Field(None, gt=0)
     bit_microseconds: float | None = Field(None, gt=0)
@@ -24,7 +22,7 @@ class Avrdude(FlasherWithPort):
         port = self.port or (bench.serial_name if self.programmer == "arduino" else None)
         given = {"-P": port and resolve_port(port), "-b": self.baud, "-B": self.bit_microseconds}
         options = [f"{flag}{value}" for flag, value in given.items() if value]
-        part = ["-c", self.programmer, "-p", image.board.name]
+        part = ["-c", self.programmer, "-p", image.board.chip]
         with hex_file(image) as path:
             # Without -e it erases an XMEGA page by page, which some programmers cannot.
             run_tool(["avrdude", "-q", *part, *options, "-e", "-U", f"flash:w:{path}:i"], self.seconds)

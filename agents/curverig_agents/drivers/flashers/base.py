@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 import bincopy
 from pydantic import Field
@@ -13,7 +13,6 @@ from pydantic import Field
 from curverig_agents.drivers.chipwhisperer import ChipWhisperer
 from curverig_agents.drivers.serial_ports import Port, resolve_port
 from curverig_agents.drivers.settings import Settings, Text
-from curverig_common.boards import Board
 from curverig_common.image import Image
 
 
@@ -31,13 +30,6 @@ class Connections(Protocol):
 class Flasher(Settings):
     seconds: float = Field(180, gt=0, le=3600)
     """After this the flashing has failed."""
-
-    programs: ClassVar[tuple[str, ...]]
-    """Boards, or whole architectures."""
-
-    @classmethod
-    def suits(cls, board: Board) -> bool:
-        return board.name in cls.programs or board.architecture in cls.programs
 
     @property
     def reset_line(self) -> str | None:

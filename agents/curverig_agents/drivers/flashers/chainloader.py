@@ -21,8 +21,6 @@ _PIECE_BYTES = 1024
 
 
 class Chainloader(FlasherWithPort):
-    programs = ("bcm2835",)
-
     run_pin: Literal["dtr", "rts"] | None = None
     """Without it, the bench's power cycle brings the loader back."""
 
@@ -49,7 +47,7 @@ class Chainloader(FlasherWithPort):
             port.set_line(self.run_pin, False)
         _await_loader(port, min(deadline, time.monotonic() + _BOOT_SECONDS))
 
-        data = bytes(memory_of(image).as_binary(image.board.flash_start, padding=b"\0"))
+        data = bytes(memory_of(image).as_binary(image.board.flash.start, padding=b"\0"))
         request = _LOAD + len(data).to_bytes(4, "little") + data
         for at in range(0, len(request), _PIECE_BYTES):
             port.write(request[at : at + _PIECE_BYTES])

@@ -20,8 +20,6 @@ _ERASE_SECONDS = 6
 class Msp430Bsl(FlasherWithPort):
     """Its classes are used, not its commands: the TelosB's raises a TypeError, and both reset too early."""
 
-    programs = ("msp430",)
-
     wiring: Literal["telosb", "direct"] = "telosb"
 
     def check(self) -> None:

@@ -8,8 +8,6 @@ from curverig_common.image import Image
 
 
 class Mspdebug(FlasherWithPort):
-    programs = ("msp430",)
-
     driver: Word
     serial_number: Word | None = None
 

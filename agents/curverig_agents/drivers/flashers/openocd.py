@@ -16,8 +16,6 @@ _KEEP_SPEED = [f"stm32l0.cpu configure -event {event} {{}}" for event in ("reset
 
 
 class OpenOcd(FlasherWithPort):
-    programs = ("stm32l053",)
-
     adapter: Word = "stlink"
     """The name of a script in OpenOCD's interface folder."""
     serial_number: Word | None = None

@@ -6,8 +6,6 @@ from curverig_common.image import Image
 
 class XmegaPdi(Flasher):
     # The library knows none of our other XMEGAs.
-    programs = ("atxmega128d4",)
-
     def flash(self, image: Image, bench: Connections) -> None:
         with hex_file(image) as path:
             bench.scope().program_xmega(path, "XMEGA128D4")

@@ -166,7 +166,7 @@ class SiteSearch:
                     {found[1] if found else range(at, at + 1) for at, found in variables.items()}
                 )
             else:
-                reach[store] = [range(board.ram_start, board.ram_start + board.ram_bytes)]
+                reach[store] = [range(board.ram.start, board.ram.end)]
         return reach
 
     def _is_public(self, address: int) -> bool:

@@ -27,7 +27,7 @@ def command(board: str, programmer: str | None, as_json: bool) -> None:
     It prints a bench file that describes the rig; or, with --json, the names of its two ports.
     """
     chosen = board_named(board)
-    boot_image = build_chainloader() if chosen.architecture == "arm11" else b""
+    boot_image = build_chainloader() if "chainloader" in chosen.flashers else b""
     with (
         interruptible(),
         suppress(KeyboardInterrupt),

@@ -32,7 +32,7 @@ def command(
         raise InputError("with --from-reset the program passes its own arguments: leave out --arg")
     board = board_named(board_name)
     timing = time_function(read_firmware(elf), board, function, arguments, from_reset, max_cycles)
-    kind = "pipeline estimate" if board.has_cache else "exact"
+    kind = board.simulated_cycles
     if as_json:
         print_json({**timing._asdict(), "source": "simulated", "cycles_kind": kind})
     else:
