@@ -14,7 +14,7 @@ from curverig_agents.stimuli import field_operand, random_stimulus, seeded
 from curverig_common.boards import board_named
 from curverig_common.claims import Claim, Goal, Measurement, Published, RecordClaim
 from curverig_common.errors import CurverigError
-from curverig_common.image import read_image
+from curverig_common.image.reader import read_image
 
 Builder = Callable[[str, str], bytes]
 """Gives the ELF for a board and a build's name."""

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from curverig_agents.counters import resolve_cycles
 from curverig_agents.link import Link
 from curverig_common import simpleserial
-from curverig_common.descriptor import Descriptor, parse_descriptor
 from curverig_common.errors import BenchError, FirmwareError, InputError, unknown_name
-from curverig_common.image import Image
+from curverig_common.image.descriptor import Descriptor, parse_descriptor
+from curverig_common.image.reader import Image
 
 SEED_BYTES = 16
 

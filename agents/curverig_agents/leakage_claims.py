@@ -7,8 +7,8 @@ from curverig_agents.claims import Builder
 from curverig_agents.jobs.local import check
 from curverig_common.claims import SIDE_CHANNEL_CLAIMS, LeakageClaim, Published
 from curverig_common.errors import CurverigError
-from curverig_common.image import read_image
-from curverig_common.options import Options
+from curverig_common.image.reader import read_image
+from curverig_common.jobs.options import Options
 
 # Unblinded code leaks far above the threshold, so one batch of traces is plenty.
 _OPTIONS = Options(jobs=("ct", "spa", "tvla"), traces=128)

@@ -8,7 +8,7 @@ from curverig_agents.harness import SEED_BYTES
 from curverig_common import reference
 from curverig_common.curves import Curve
 from curverig_common.errors import FirmwareError
-from curverig_common.image import Image
+from curverig_common.image.reader import Image
 
 
 class Stimulus(NamedTuple):

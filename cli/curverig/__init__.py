@@ -10,8 +10,8 @@ from curverig_common.errors import BenchError, CurverigError, FirmwareError, Inp
 
 if TYPE_CHECKING:
     from curverig._api import Answer, build, check, list_builds, multiply, tvla
+    from curverig_common.api.report import Report
     from curverig_common.jobs.tvla import TvlaResult
-    from curverig_common.report import Report
 
 __all__ = [
     "Answer",

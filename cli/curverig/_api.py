@@ -4,17 +4,17 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from curverig_common.api.report import Report
 from curverig_common.errors import InputError
+from curverig_common.jobs.options import parse_options
 from curverig_common.jobs.tvla import TvlaResult
-from curverig_common.options import parse_options
-from curverig_common.report import Report
 from curverig_common.results import Source
 from curverig_common.validation import validated
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from curverig_common.image import Image
+    from curverig_common.image.reader import Image
 
 Firmware = bytes | str | os.PathLike[str]
 
@@ -64,7 +64,7 @@ def tvla(
 
     from curverig_agents.leakage.recorded import analyse
     from curverig_agents.trace_files.table import from_array
-    from curverig_common.captures import CaptureOptions
+    from curverig_common.api.captures import CaptureOptions
 
     checked = validated(CaptureOptions, {"alpha": alpha, "source": source})
     try:
@@ -75,6 +75,6 @@ def tvla(
 
 
 def _image(firmware: Firmware) -> "Image":
-    from curverig_common.image import image_at, read_image
+    from curverig_common.image.reader import image_at, read_image
 
     return read_image(firmware) if isinstance(firmware, bytes) else image_at(Path(firmware))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from curverig_common.boards import BOARDS, Board, board_named
 from curverig_common.errors import InputError, unknown_name
-from curverig_common.image import read_image
+from curverig_common.image.reader import read_image
 from curverig_firmware import toolchain
 from curverig_firmware.cache import cached
 from curverig_firmware.catalogue import recipes_for, target_for

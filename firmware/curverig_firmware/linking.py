@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from curverig_common.provenance import RECORD_SECTION, LinkRecord, may_differ_in_timing
+from curverig_common.image.provenance import RECORD_SECTION, LinkRecord, may_differ_in_timing
 from curverig_common.results import Toolchain
 from curverig_firmware import objects, toolchain
 from curverig_firmware.recipe import Target

@@ -9,7 +9,7 @@ from typing import Any
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
-from curverig_common.provenance import compilers_named
+from curverig_common.image.provenance import compilers_named
 
 _ARCHIVE_MAGIC = b"!<arch>\n"
 _MEMBER_HEADER = struct.Struct("16s32x10s2x")

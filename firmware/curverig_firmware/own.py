@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from curverig_common.boards import Board
 from curverig_common.curves import Curve
-from curverig_common.descriptor import NAME_PATTERN
 from curverig_common.errors import InputError
-from curverig_common.image import read_image
-from curverig_common.layout import TooBigError
+from curverig_common.image.descriptor import NAME_PATTERN
+from curverig_common.image.layout import TooBigError
+from curverig_common.image.reader import read_image
 from curverig_firmware import toolchain
 from curverig_firmware.catalogue import target_for
 from curverig_firmware.export import harness_files

@@ -7,10 +7,10 @@ from uuid import UUID
 from sqlalchemy import ColumnElement, and_, any_, func, or_, select
 from sqlalchemy.orm import Session, aliased
 
+from curverig_common.api.messages import Registration
+from curverig_common.api.resources import BenchStatus
 from curverig_common.boards import board_named
 from curverig_common.errors import InputError
-from curverig_common.messages import Registration
-from curverig_common.resources import BenchStatus
 from curverig_server.database import hold_lock
 from curverig_server.errors import Conflict
 from curverig_server.models import Bench, Job, Token, Worker

@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from curverig_common.api.report import FINISHED, State
+from curverig_common.api.submission import BENCH_KINDS, Submission
 from curverig_common.boards import board_named
 from curverig_common.errors import InputError
-from curverig_common.image import read_image
-from curverig_common.options import Options, parse_options
-from curverig_common.report import FINISHED, State
-from curverig_common.submission import BENCH_KINDS, Submission
+from curverig_common.image.reader import read_image
+from curverig_common.jobs.options import Options, parse_options
 from curverig_server.clock import parse_moment
 from curverig_server.database import hold_lock, storable
 from curverig_server.errors import Conflict, NotFound, QueueFull, TooLarge

@@ -8,7 +8,7 @@ from uuid import UUID, uuid4
 from sqlalchemy import func, or_, select, update
 from sqlalchemy.orm import Session
 
-from curverig_common.captures import (
+from curverig_common.api.captures import (
     CaptureLease,
     CaptureOptions,
     CaptureOutcome,
@@ -16,8 +16,8 @@ from curverig_common.captures import (
     CaptureSummary,
     Part,
 )
-from curverig_common.report import FINISHED
-from curverig_common.resources import Page
+from curverig_common.api.report import FINISHED
+from curverig_common.api.resources import Page
 from curverig_server.database import storable
 from curverig_server.errors import Conflict, Forbidden, NotFound, QueueFull
 from curverig_server.models import Capture

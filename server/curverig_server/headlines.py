@@ -1,14 +1,14 @@
 """A result's headline figures are stored in columns too, so that lists and dashboards read no JSON."""
 
+from curverig_common.api.report import JobResult, fill_in_conditions, is_partial
+from curverig_common.api.resources import BuildSummary
 from curverig_common.compatibility import divide
 from curverig_common.errors import InputError
 from curverig_common.jobs.bench import BenchResult
 from curverig_common.jobs.ct import CtResult
+from curverig_common.jobs.options import Options
 from curverig_common.jobs.spa import SpaResult
 from curverig_common.jobs.tvla import TvlaResult
-from curverig_common.options import Options
-from curverig_common.report import JobResult, fill_in_conditions, is_partial
-from curverig_common.resources import BuildSummary
 from curverig_server.models import Build, Job
 
 

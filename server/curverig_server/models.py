@@ -19,8 +19,8 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
-from curverig_common.options import JobName
-from curverig_common.report import State
+from curverig_common.api.report import State
+from curverig_common.jobs.options import JobName
 from curverig_common.results import Source
 
 Id = Annotated[int, mapped_column(primary_key=True)]

@@ -9,9 +9,16 @@ from sqlalchemy import Select, bindparam, func, or_, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from curverig_common.api.messages import (
+    MAX_LOG_LINES,
+    Heartbeat,
+    HeartbeatReply,
+    Lease,
+    LeaseRequest,
+    Outcome,
+)
+from curverig_common.api.report import FINISHED, State
 from curverig_common.errors import InputError
-from curverig_common.messages import MAX_LOG_LINES, Heartbeat, HeartbeatReply, Lease, LeaseRequest, Outcome
-from curverig_common.report import FINISHED, State
 from curverig_server.benches import may_take
 from curverig_server.builds import update_state
 from curverig_server.database import storable

@@ -6,10 +6,10 @@ from pydantic import AwareDatetime, ConfigDict, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload, selectinload, undefer
 
-from curverig_common.options import Options
-from curverig_common.report import JobStatus, Report, State
-from curverig_common.resources import MAX_ID, BuildSummary, Page
-from curverig_common.submission import Line
+from curverig_common.api.report import JobStatus, Report, State
+from curverig_common.api.resources import MAX_ID, BuildSummary, Page
+from curverig_common.api.submission import Line
+from curverig_common.jobs.options import Options
 from curverig_common.validation import SpellChecked
 from curverig_server.benches import is_as_asked, is_online, may_take, suits
 from curverig_server.errors import NotFound

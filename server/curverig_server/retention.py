@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import func, or_, select, update
 
-from curverig_common.report import FINISHED
+from curverig_common.api.report import FINISHED
 from curverig_server.database import hold_lock
 from curverig_server.models import Build, Job
 from curverig_server.service import Service

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from curverig_common.api.resources import ScheduleInfo, ScheduleRequest
 from curverig_common.compatibility import divide
 from curverig_common.errors import CurverigError, InputError
-from curverig_common.options import Options, parse_options
-from curverig_common.resources import ScheduleInfo, ScheduleRequest
+from curverig_common.jobs.options import Options, parse_options
 from curverig_server.builds import enqueue, find_build, keeps_firmware
 from curverig_server.clock import next_occurrence, time_of_day
 from curverig_server.models import Build, Json, Schedule

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Iterator
 
-from curverig_common.resources import BuildSummary
+from curverig_common.api.resources import BuildSummary
 from curverig_server.reports import BuildFilter, list_builds
 from curverig_server.service import Service
 

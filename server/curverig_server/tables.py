@@ -8,8 +8,8 @@ from sqlalchemy import func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
+from curverig_common.api.resources import Published
 from curverig_common.claims import Claim, LeakageClaim, RecordClaim
-from curverig_common.resources import Published
 from curverig_common.results import Record
 from curverig_server.models import PublishedTable
 

@@ -9,7 +9,7 @@ from datetime import timedelta
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
-from curverig_common.resources import SCOPES, Scope
+from curverig_common.api.resources import SCOPES, Scope
 from curverig_server.errors import NotFound
 from curverig_server.models import Login, Token
 

@@ -8,7 +8,7 @@ from datetime import timedelta
 import httpx
 from sqlalchemy import func, select, update
 
-from curverig_common.client import is_loopback
+from curverig_common.api.client import is_loopback
 from curverig_server.headlines import summary_of
 from curverig_server.models import Build
 from curverig_server.service import Service

@@ -19,8 +19,8 @@ import numpy as np
 from curverig_agents.agent.running import RunningAgent
 from curverig_agents.agent.worker import AgentSettings
 from curverig_agents.benches.simulated import SimulatedBench
+from curverig_common.api.client import Client
 from curverig_common.boards import board_named
-from curverig_common.client import Client
 from curverig_server.postgres.cluster import PrivateCluster
 from curverig_server.settings import Settings
 from tests.support.many_builds import FULL_CURVES, copy_build, store_builds

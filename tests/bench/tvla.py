@@ -15,8 +15,8 @@ from curverig_agents.benches.simulated import SimulatedBench
 from curverig_agents.jobs.tvla.trace_set import TraceSet
 from curverig_agents.leakage.sums import Sums
 from curverig_agents.stimuli import expected_result
-from curverig_common.image import read_image
-from curverig_common.options import Options
+from curverig_common.image.reader import read_image
+from curverig_common.jobs.options import Options
 from curverig_firmware.build import build
 from tests.support.vector_sets import limited_to
 

@@ -7,7 +7,7 @@ import pytest
 
 from curverig_agents.claims import measure_claims, measure_records
 from curverig_common.claims import PAPERS, Goal, Published, goals, published_figures
-from curverig_common.image import read_image
+from curverig_common.image.reader import read_image
 from curverig_firmware.build import build
 from tests.support.carries import Routines
 from tests.support.needs import shared

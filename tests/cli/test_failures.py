@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from curverig._cli.main import main
-from curverig_common.client import Client, ServerUnreachable
+from curverig_common.api.client import Client, ServerUnreachable
 from curverig_firmware.build import build
 from tests.support.processes import CURVERIG, free_port, running
 

@@ -17,8 +17,8 @@ import pytest
 import zarr
 from elftools.elf.elffile import ELFFile
 
-from curverig_common.descriptor import MAGIC
-from curverig_common.image import read_image
+from curverig_common.image.descriptor import MAGIC
+from curverig_common.image.reader import read_image
 from curverig_firmware.build import build
 from tests.support.processes import environment
 

@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from curverig_common.curves import CURVES
 from curverig_common.errors import InputError
-from curverig_common.vectors import read_vectors
+from curverig_common.operations.vectors import read_vectors
 from curverig_firmware.build import build
 from tests.support.own_code import ENTRY, linked, written
 from tests.support.processes import curverig

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from curverig_common.symbols import Symbols
+from curverig_common.image.symbols import Symbols
 from curverig_firmware.build import build
 from curverig_firmware.toolchain import CLANG
 from tests.support.needs import tool

@@ -4,8 +4,8 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, x448, x25519
 
 from curverig_common.curves import CURVES
+from curverig_common.operations.vectors import known_answers
 from curverig_common.reference import random_point, random_scalar, scalarmult, special_points, special_scalars
-from curverig_common.vectors import known_answers
 from tests.support.nist import NIST_CURVES, nist_vectors
 
 every_curve = pytest.mark.parametrize("curve", CURVES.values(), ids=CURVES)

@@ -2,11 +2,11 @@
 
 import pytest
 
+from curverig_common.api.resources import ScheduleRequest
+from curverig_common.api.submission import parse_fields
 from curverig_common.boards import board_named
 from curverig_common.curves import curve_named
 from curverig_common.errors import InputError, unknown_name
-from curverig_common.resources import ScheduleRequest
-from curverig_common.submission import parse_fields
 from curverig_common.validation import validated
 from curverig_server.reports import BuildFilter
 

@@ -13,13 +13,13 @@ from curverig_agents.benches.config import read_benches
 from curverig_agents.trace_files import read_traces
 from curverig_agents.trace_files.labels import is_fixed, read_labels
 from curverig_agents.trace_files.table import from_array
+from curverig_common.api.report import Report
 from curverig_common.curves import CURVES
 from curverig_common.errors import InputError
-from curverig_common.image import image_at, read_image
-from curverig_common.options import Options
-from curverig_common.report import Report
+from curverig_common.image.reader import image_at, read_image
+from curverig_common.jobs.options import Options
+from curverig_common.operations.vectors import read_vectors
 from curverig_common.user_files import as_text, decode_text
-from curverig_common.vectors import read_vectors
 from curverig_firmware.build import build
 from tests.support.needs import tool
 

@@ -11,8 +11,8 @@ from curverig_agents.benches.simulated import simulate
 from curverig_agents.stimuli import random_stimulus
 from curverig_common import simpleserial
 from curverig_common.boards import BOARDS
-from curverig_common.image import read_image
-from curverig_common.vectors import known_answers
+from curverig_common.image.reader import read_image
+from curverig_common.operations.vectors import known_answers
 from curverig_firmware.build import build
 from tests.support import needs
 from tests.support.firmware import flashed_chip, ours

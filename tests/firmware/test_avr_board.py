@@ -11,7 +11,7 @@ from curverig_agents.harness import Harness
 from curverig_common.boards import BOARDS, board_named
 from curverig_common.curves import CURVES
 from curverig_common.errors import InputError
-from curverig_common.image import read_image
+from curverig_common.image.reader import read_image
 from curverig_firmware.catalogue import target_for
 from curverig_firmware.own import OwnCode, build_own
 from tests.support.firmware import flashed_chip

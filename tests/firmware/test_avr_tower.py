@@ -9,8 +9,8 @@ from curverig_agents.benches.simulated import simulate
 from curverig_agents.harness import Harness
 from curverig_agents.stimuli import Stimulus
 from curverig_common.curves import CURVES
+from curverig_common.operations.vectors import known_answers
 from curverig_common.reference import tower
-from curverig_common.vectors import known_answers
 from tests.support.carries import check_tower_field
 from tests.support.firmware import ours
 from tests.support.simavr import SimavrLink

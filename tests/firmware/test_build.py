@@ -7,8 +7,8 @@ from curverig_agents.benches.simulated import simulate
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
 from curverig_common.errors import FirmwareError, InputError
-from curverig_common.image import read_image
-from curverig_common.vectors import known_answers
+from curverig_common.image.reader import read_image
+from curverig_common.operations.vectors import known_answers
 from curverig_firmware import toolchain
 from curverig_firmware.build import build, build_recipe, list_builds, recipe_named
 from curverig_firmware.cache import cached

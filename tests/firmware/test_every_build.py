@@ -8,8 +8,8 @@ import pytest
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.stimuli import Stimulus
 from curverig_common.boards import BOARDS
-from curverig_common.image import read_image
-from curverig_common.vectors import known_answers
+from curverig_common.image.reader import read_image
+from curverig_common.operations.vectors import known_answers
 from curverig_firmware.build import build, list_builds
 from curverig_firmware.recipe import ROOT
 from tests.support.firmware import job

@@ -9,9 +9,9 @@ import pytest
 from curverig_agents.benches.simulated import simulate
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
-from curverig_common.descriptor import MAGIC
 from curverig_common.errors import InputError
-from curverig_common.image import read_image
+from curverig_common.image.descriptor import MAGIC
+from curverig_common.image.reader import read_image
 from curverig_firmware.build import build, list_builds
 from curverig_firmware.export import harness_files
 from curverig_firmware.sources import write_files

@@ -9,9 +9,9 @@ from curverig_agents.stimuli import Stimulus
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
 from curverig_common.errors import InputError
-from curverig_common.image import read_image
+from curverig_common.image.reader import read_image
+from curverig_common.operations.vectors import known_answers
 from curverig_common.reference import scalarmult, special_points
-from curverig_common.vectors import known_answers
 from curverig_firmware.build import build_recipe
 from curverig_firmware.curves.formulas import formula_recipe
 from curverig_firmware.curves.powers import addition_chain

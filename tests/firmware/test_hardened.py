@@ -6,7 +6,7 @@ from curverig_agents.benches.simulated import simulate
 from curverig_agents.stimuli import Stimulus
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
-from curverig_common.image import read_image
+from curverig_common.image.reader import read_image
 from curverig_common.reference import scalarmult
 from curverig_firmware.build import build, build_recipe, list_builds
 from curverig_firmware.hardened.builds import hardened_recipe

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from curverig_common.errors import InputError
-from curverig_common.image import read_image
-from curverig_common.provenance import RECORD_SECTION
+from curverig_common.image.provenance import RECORD_SECTION
+from curverig_common.image.reader import read_image
 from curverig_firmware.build import build
 from tests.support.firmware import job
 from tests.support.needs import shared, tool

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from curverig_common.descriptor import MAGIC
 from curverig_common.errors import InputError
-from curverig_common.image import read_image
-from curverig_common.symbols import Symbols
+from curverig_common.image.descriptor import MAGIC
+from curverig_common.image.reader import read_image
+from curverig_common.image.symbols import Symbols
 from curverig_firmware.build import build
 from tests.support.needs import tool
 

@@ -12,8 +12,8 @@ from curverig_agents.stimuli import Stimulus
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
 from curverig_common.errors import InputError
-from curverig_common.image import read_image
-from curverig_common.vectors import known_answers
+from curverig_common.image.reader import read_image
+from curverig_common.operations.vectors import known_answers
 from curverig_firmware.own import OwnCode, build_own
 from tests.support.needs import ROOT, tool
 

@@ -22,14 +22,14 @@ from curverig_agents.jobs.local import check
 from curverig_agents.leakage.recorded import analyse_files
 from curverig_agents.trace_files import read_traces
 from curverig_common import simpleserial
+from curverig_common.api.captures import CaptureOptions
 from curverig_common.boards import BOARDS
-from curverig_common.captures import CaptureOptions
 from curverig_common.curves import CURVES
-from curverig_common.descriptor import MAGIC
 from curverig_common.errors import CurverigError
-from curverig_common.image import read_image
-from curverig_common.options import Options
-from curverig_common.vectors import read_vectors
+from curverig_common.image.descriptor import MAGIC
+from curverig_common.image.reader import read_image
+from curverig_common.jobs.options import Options
+from curverig_common.operations.vectors import read_vectors
 from curverig_firmware.build import build
 from tests.support.captures import labelled_traces, save
 from tests.support.firmware import BOARD_OF_EACH_ARCHITECTURE, ours

@@ -8,7 +8,7 @@ from curverig_agents.jobs.bench import run_bench
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.stimuli import Stimulus
 from curverig_common.errors import FirmwareError
-from curverig_common.options import Options
+from curverig_common.jobs.options import Options
 from tests.support.firmware import BOARD_OF_EACH_ARCHITECTURE, FIRST_LINE, job, ours, wrapped
 
 

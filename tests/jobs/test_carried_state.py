@@ -10,8 +10,8 @@ from curverig_agents.jobs.bench import run_bench
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.ct.job import run_ct
 from curverig_common.errors import FirmwareError
-from curverig_common.image import read_image
-from curverig_common.options import Options
+from curverig_common.image.reader import read_image
+from curverig_common.jobs.options import Options
 from tests.support.firmware import BOARD_OF_EACH_ARCHITECTURE, FIRST_LINE, job, ours, wrapped
 
 pytestmark = pytest.mark.usefixtures("shorter_rows")

@@ -6,7 +6,7 @@ import pytest
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.ct.job import run_ct
-from curverig_common.options import Options
+from curverig_common.jobs.options import Options
 from tests.support.firmware import BOARD_OF_EACH_ARCHITECTURE, FIRST_LINE, job, ours, wrapped
 
 RARE = """uint32_t word; __builtin_memcpy(&word, scalar + 4, 4);

@@ -11,7 +11,7 @@ from curverig_agents.benches.simulated import simulate
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.tvla import saving
 from curverig_agents.jobs.tvla.campaign import run_tvla
-from curverig_common.options import Options
+from curverig_common.jobs.options import Options
 from tests.jobs.test_tvla_scope import LEAK, RANDOM, spin
 from tests.support.firmware import wrapped
 

@@ -10,8 +10,8 @@ from curverig_agents.leakage.origin import Description
 from curverig_agents.leakage.thresholds import threshold
 from curverig_common.curves import CURVES
 from curverig_common.files import LocalFiles
+from curverig_common.jobs.options import Options
 from curverig_common.jobs.tvla import Stretch, percentage
-from curverig_common.options import Options
 from tests.support.firmware import FIRST_LINE, job, ours, wrapped
 from tests.support.sample_results import sample_result
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from curverig_agents.trace_files import read_traces
-from curverig_common.captures import CaptureOptions
+from curverig_common.api.captures import CaptureOptions
 from curverig_common.errors import InputError
 
 TRACES = np.array([[1.5, -2, 3], [4, 5.25, 6]])

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from curverig import tvla
-from curverig_common.captures import CaptureOutcome
+from curverig_common.api.captures import CaptureOutcome
 from tests.support.captures import labelled_traces
 
 

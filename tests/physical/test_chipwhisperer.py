@@ -14,7 +14,7 @@ from curverig_agents.leakage.align import find_shift
 from curverig_agents.leakage.sums import Sums
 from curverig_agents.stimuli import expected_result, random_stimulus, seeded
 from curverig_common.errors import BenchError, InputError
-from curverig_common.options import Options
+from curverig_common.jobs.options import Options
 from tests.support.firmware import ours
 from tests.support.needs import package
 from tests.support.rigs import blank_board, keys_for, open_bench, serving

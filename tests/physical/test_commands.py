@@ -21,7 +21,7 @@ from curverig_agents.harness import Harness
 from curverig_agents.stimuli import random_stimulus, seeded
 from curverig_common.boards import BOARDS
 from curverig_common.errors import BenchError, InputError
-from curverig_common.options import Options
+from curverig_common.jobs.options import Options
 from curverig_firmware.build import build
 from tests.support import needs
 from tests.support.firmware import ours

@@ -17,12 +17,12 @@ from curverig_agents.jobs.local import check
 from curverig_agents.jobs.run import run_job
 from curverig_agents.stimuli import random_stimulus, seeded
 from curverig_common import simpleserial
+from curverig_common.api.report import FINISHED
 from curverig_common.boards import board_named
 from curverig_common.curves import curve_named
 from curverig_common.errors import BenchError, FirmwareError
-from curverig_common.image import read_image
-from curverig_common.options import Options
-from curverig_common.report import FINISHED
+from curverig_common.image.reader import read_image
+from curverig_common.jobs.options import Options
 from curverig_firmware.build import build
 from curverig_firmware.own import OwnCode, build_own
 from tests.support.firmware import ours

@@ -6,7 +6,7 @@ from curverig_agents.benches.simulated import SimulatedBench, simulate
 from curverig_agents.jobs.local import check
 from curverig_agents.stimuli import random_stimulus, seeded
 from curverig_common.errors import BenchError
-from curverig_common.options import Options
+from curverig_common.jobs.options import Options
 from tests.support.firmware import ours
 from tests.support.rigs import keys_for, open_bench, serving
 

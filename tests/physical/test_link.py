@@ -9,7 +9,7 @@ from curverig_agents.emulation import clock
 from curverig_agents.harness import Harness
 from curverig_agents.stimuli import random_stimulus, seeded
 from curverig_common.errors import BenchError
-from curverig_common.options import Options
+from curverig_common.jobs.options import Options
 from tests.support.firmware import flashed_chip, ours, wrapped
 from tests.support.rigs import keys_for, open_bench, serving
 

@@ -3,7 +3,7 @@ import uuid
 
 import pytest
 
-from curverig_common.client import Refused
+from curverig_common.api.client import Refused
 
 # Who may call what, stated apart from the code. A new route fails the test until it is listed.
 NEEDS = {

@@ -9,10 +9,10 @@ from curverig_agents.agent.running import RunningAgent
 from curverig_agents.agent.worker import AgentSettings
 from curverig_agents.benches.config import read_benches
 from curverig_agents.benches.simulated import SimulatedBench
+from curverig_common.api.client import Refused
+from curverig_common.api.report import FINISHED, Progress
 from curverig_common.boards import board_named
-from curverig_common.client import Refused
 from curverig_common.errors import BenchError, FirmwareError, InputError
-from curverig_common.report import FINISHED, Progress
 from tests.support.sample_results import sample_result
 from tests.support.service import eventually, firmware
 

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from curverig_common.api.client import Refused
 from curverig_common.claims import Claim
-from curverig_common.client import Refused
 from tests.support.service import firmware
 
 

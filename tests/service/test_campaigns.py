@@ -14,8 +14,8 @@ from curverig_agents.jobs.tvla import campaign, saving
 from curverig_agents.jobs.tvla.reanalysis import reanalyse
 from curverig_common.errors import InputError
 from curverig_common.files import LocalFiles
-from curverig_common.image import read_image
-from curverig_common.options import Options
+from curverig_common.image.reader import read_image
+from curverig_common.jobs.options import Options
 from tests.support.service import firmware
 
 WINDOW = (1000, 4000)

@@ -8,7 +8,7 @@ import time
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
-from curverig_common.client import Client
+from curverig_common.api.client import Client
 from tests.support.needs import ROOT, tool
 from tests.support.processes import CURVERIG, environment, free_port, running
 from tests.support.service import empty_database, eventually, firmware

@@ -13,8 +13,8 @@ import pytest
 
 from curverig_agents.benches.simulated import SimulatedBench
 from curverig_agents.jobs.local import check
-from curverig_common.image import read_image
-from curverig_common.report import Report
+from curverig_common.api.report import Report
+from curverig_common.image.reader import read_image
 from tests.support.needs import tool
 from tests.support.processes import CURVERIG, curverig, environment, running
 from tests.support.service import firmware

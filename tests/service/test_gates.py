@@ -4,13 +4,13 @@ import pytest
 from markdown_it import MarkdownIt
 
 from curverig._cli.ci_output import junit, markdown
-from curverig_common.comparison import compare
+from curverig_common.api.report import JobStatus, Report
+from curverig_common.comparing.comparison import compare
+from curverig_common.comparing.gates import judge, parse_gates
 from curverig_common.errors import InputError
-from curverig_common.gates import judge, parse_gates
 from curverig_common.jobs.bench import Mismatch
 from curverig_common.jobs.ct import Site
-from curverig_common.options import Options
-from curverig_common.report import JobStatus, Report
+from curverig_common.jobs.options import Options
 from tests.support.sample_results import sample_report
 
 

@@ -19,10 +19,10 @@ import zarr
 
 from curverig_agents.benches.simulated import SimulatedBench
 from curverig_agents.jobs.local import check
-from curverig_common.client import Client, Refused, ServerUnreachable
-from curverig_common.image import read_image
-from curverig_common.options import parse_options
-from curverig_common.report import FINISHED
+from curverig_common.api.client import Client, Refused, ServerUnreachable
+from curverig_common.api.report import FINISHED
+from curverig_common.image.reader import read_image
+from curverig_common.jobs.options import parse_options
 from curverig_server import tokens
 from curverig_server.postgres.cluster import PrivateCluster
 from curverig_server.retention import drop_job_files

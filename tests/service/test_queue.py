@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from curverig_common.client import Refused
-from curverig_common.report import Progress
+from curverig_common.api.client import Refused
+from curverig_common.api.report import Progress
 from curverig_server.queue import expire_one_lease
 from tests.support.sample_results import sample_result
 from tests.support.service import eventually, firmware

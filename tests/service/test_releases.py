@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import pytest
 
-from curverig_common.client import Client, Refused
-from curverig_common.messages import BenchOffer, Registration
+from curverig_common.api.client import Client, Refused
+from curverig_common.api.messages import BenchOffer, Registration
 from tests.support.captures import labelled_traces
 from tests.support.processes import CURVERIG, await_health, curverig, environment, free_port, running
 from tests.support.releases import install_first_release, install_later_release

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 from alembic import command
 
 from curverig._cli.services import local_settings
-from curverig_common.captures import CaptureOutcome
+from curverig_common.api.captures import CaptureOutcome
 from curverig_migrations.upgrade import _configuration
 from curverig_server.database import connect
 from curverig_server.postgres.cluster import PrivateCluster

@@ -6,7 +6,7 @@ from random import Random
 import numpy as np
 
 from curverig_common.boards import board_named
-from curverig_common.image import read_image
+from curverig_common.image.reader import read_image
 from curverig_common.reference import tower
 from curverig_firmware.build import build_recipe, recipe_named
 from curverig_firmware.curves.formulas import small_constant

@@ -9,7 +9,7 @@ import usb1
 from curverig_agents.emulation.avr_signatures import SIGNATURES
 
 from curverig_agents import _native
-from curverig_common.image import read_image
+from curverig_common.image.reader import read_image
 
 READ_BULK, READ_CONTROL, WRITE_CONTROL, STREAM, FPGA_STATUS, FIRMWARE_VERSION = (
     0x10,

@@ -11,8 +11,8 @@ from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.run import run_job
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
-from curverig_common.image import read_image
-from curverig_common.options import Options
+from curverig_common.image.reader import read_image
+from curverig_common.jobs.options import Options
 from curverig_firmware.build import build, build_recipe, recipe_named
 from curverig_firmware.recipe import Generated
 

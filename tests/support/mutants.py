@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from unittest import mock
 
 from curverig_common.boards import BOARDS
-from curverig_common.image import read_image
+from curverig_common.image.reader import read_image
 from curverig_firmware import build
 from curverig_firmware.recipe import ROOT
 from curverig_firmware.sources import Tree

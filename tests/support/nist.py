@@ -1,6 +1,6 @@
 """NIST's CDH answers, where the folder of public data is at hand."""
 
-from curverig_common.vectors import Vector
+from curverig_common.operations.vectors import Vector
 from tests.support.needs import shared
 
 NIST_CURVES = ("p192", "p256", "p384", "p521")

@@ -1,11 +1,11 @@
 """Made-up results, for tests of what stores, compares and shows them."""
 
+from curverig_common.api.report import JobStatus, Report
 from curverig_common.jobs.bench import BenchResult
 from curverig_common.jobs.ct import CtResult
+from curverig_common.jobs.options import Options
 from curverig_common.jobs.spa import SpaResult
 from curverig_common.jobs.tvla import TCurve, TvlaResult
-from curverig_common.options import Options
-from curverig_common.report import JobStatus, Report
 
 _MODELS = {"bench": BenchResult, "ct": CtResult, "spa": SpaResult, "tvla": TvlaResult}
 _FIELDS = {

@@ -11,9 +11,9 @@ import pytest
 from sqlalchemy import text
 
 from curverig._cli.services import open_service
-from curverig_common.client import Client
-from curverig_common.messages import BenchOffer, Heartbeat, Lease, LeaseRequest, Outcome, Registration
-from curverig_common.options import JOB_NAMES
+from curverig_common.api.client import Client
+from curverig_common.api.messages import BenchOffer, Heartbeat, Lease, LeaseRequest, Outcome, Registration
+from curverig_common.jobs.options import JOB_NAMES
 from curverig_firmware.build import build
 from curverig_server import tokens
 from curverig_server.postgres.cluster import PrivateCluster

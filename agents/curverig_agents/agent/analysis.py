@@ -8,9 +8,9 @@ from pathlib import Path
 
 from curverig_agents.agent.analyst import LEASE_FILE, OUTCOME_FILE, file_path
 from curverig_agents.leakage.recorded import analyse_files
-from curverig_common.captures import CaptureLease, CaptureOutcome
+from curverig_common.api.captures import CaptureLease, CaptureOutcome
+from curverig_common.api.messages import MAX_TEXT
 from curverig_common.errors import CurverigError
-from curverig_common.messages import MAX_TEXT
 
 
 def main(folder: Path, most_gib: int) -> None:

@@ -13,9 +13,9 @@ from functools import partial
 from pathlib import Path
 
 from curverig_agents.agent.contact import Stopped, heartbeats, persistently
-from curverig_common.captures import CaptureLease, CaptureOptions, CaptureOutcome, Part
-from curverig_common.client import Client, Refused, ServerUnreachable
-from curverig_common.messages import Understanding
+from curverig_common.api.captures import CaptureLease, CaptureOptions, CaptureOutcome, Part
+from curverig_common.api.client import Client, Refused, ServerUnreachable
+from curverig_common.api.messages import Understanding
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from http import HTTPStatus
 
 from curverig_agents.agent.contact import Stopped, persistently
 from curverig_agents.jobs.context import JobContext
-from curverig_common.client import Client, Refused, ServedFiles, ServerUnreachable
+from curverig_common.api.client import Client, Refused, ServedFiles, ServerUnreachable
+from curverig_common.api.messages import MAX_LOG_LINES, MAX_TEXT, Heartbeat, HeartbeatReply, Lease
+from curverig_common.api.report import Progress
 from curverig_common.errors import CurverigError
-from curverig_common.messages import MAX_LOG_LINES, MAX_TEXT, Heartbeat, HeartbeatReply, Lease
-from curverig_common.report import Progress
 
 
 class LeaseLost(Exception):

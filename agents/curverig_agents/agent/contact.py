@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from curverig_common.client import ServerUnreachable
+from curverig_common.api.client import ServerUnreachable
 
 log = logging.getLogger(__name__)
 

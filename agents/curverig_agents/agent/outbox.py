@@ -7,9 +7,9 @@ from pathlib import Path
 from uuid import UUID
 
 from curverig_agents.agent.contact import persistently
-from curverig_common.client import Client, Refused
+from curverig_common.api.client import Client, Refused
+from curverig_common.api.messages import MAX_TEXT, Outcome
 from curverig_common.files import write_private
-from curverig_common.messages import MAX_TEXT, Outcome
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from curverig_agents.agent.outbox import Outbox
 from curverig_agents.agent.worker import AgentSettings, Worker
 from curverig_agents.benches.base import Bench
 from curverig_agents.benches.simulated import SimulatedBench
-from curverig_common.client import Client
+from curverig_common.api.client import Client
 from curverig_common.files import exclusive_use
 
 _GRACE_SECONDS = 20

@@ -15,10 +15,8 @@ from curverig_agents.benches.base import Bench
 from curverig_agents.benches.simulated import SimulatedBench
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.run import run_job
-from curverig_common.client import Client, Refused
-from curverig_common.errors import BenchError, CurverigError
-from curverig_common.image import Image, read_image
-from curverig_common.messages import (
+from curverig_common.api.client import Client, Refused
+from curverig_common.api.messages import (
     MAX_TEXT,
     BenchOffer,
     Lease,
@@ -27,8 +25,10 @@ from curverig_common.messages import (
     Registered,
     Registration,
 )
-from curverig_common.options import JobName, Options
-from curverig_common.report import JobResult
+from curverig_common.api.report import JobResult
+from curverig_common.errors import BenchError, CurverigError
+from curverig_common.image.reader import Image, read_image
+from curverig_common.jobs.options import JobName, Options
 
 log = logging.getLogger(__name__)
 

@@ -15,8 +15,8 @@ from curverig_agents.leakage.sums import Sums
 from curverig_agents.stimuli import Stimulus
 from curverig_common.boards import Board
 from curverig_common.errors import InputError
-from curverig_common.image import Image
-from curverig_common.options import JobName, Options
+from curverig_common.image.reader import Image
+from curverig_common.jobs.options import JobName, Options
 from curverig_common.results import Source
 
 

@@ -15,9 +15,9 @@ from curverig_agents.benches.simulated.spread import simulated_bench
 from curverig_agents.drivers.chipwhisperer import ScopeSettings
 from curverig_agents.drivers.flashers import FLASHERS
 from curverig_agents.drivers.meters import METERS
+from curverig_common.api.submission import Name
 from curverig_common.boards import Board, board_named
 from curverig_common.errors import InputError, unknown_name
-from curverig_common.submission import Name
 from curverig_common.user_files import MIB, about_file, read_text_file
 from curverig_common.validation import Model, validated
 

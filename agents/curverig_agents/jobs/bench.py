@@ -9,8 +9,8 @@ from curverig_agents.jobs.carried import blaming, calls_in_a_row, carried_state
 from curverig_agents.jobs.context import JobContext, Stopwatch
 from curverig_agents.stimuli import Stimulus, field_operand, random_stimulus, require_right, seeded
 from curverig_common.jobs.bench import BenchResult, Mismatch
-from curverig_common.options import Options
-from curverig_common.vectors import Vector, known_answers
+from curverig_common.jobs.options import Options
+from curverig_common.operations.vectors import Vector, known_answers
 
 _RANDOM_INPUTS = 5
 _PROFILED_FUNCTIONS = 50

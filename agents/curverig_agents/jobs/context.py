@@ -2,8 +2,8 @@
 
 import time
 
+from curverig_common.api.report import Progress
 from curverig_common.files import Files
-from curverig_common.report import Progress
 
 
 class JobContext:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from curverig_agents.benches.base import Bench
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.run import run_job
+from curverig_common.api.report import JobStatus, Progress, Report
 from curverig_common.errors import CurverigError
 from curverig_common.files import Files
-from curverig_common.image import Image
-from curverig_common.options import Options
-from curverig_common.report import JobStatus, Progress, Report
+from curverig_common.image.reader import Image
+from curverig_common.jobs.options import Options
 
 Listener = Callable[[JobStatus, str | None], None]
 """Hears of each change to a job, with the line that was logged, if one was."""

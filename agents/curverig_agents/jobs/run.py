@@ -10,10 +10,10 @@ from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.ct.job import run_ct
 from curverig_agents.jobs.tvla.campaign import run_tvla
 from curverig_agents.stimuli import random_stimulus, seeded
+from curverig_common.api.report import JobResult
 from curverig_common.errors import InputError
-from curverig_common.image import Image
-from curverig_common.options import JobName, Options
-from curverig_common.report import JobResult
+from curverig_common.image.reader import Image
+from curverig_common.jobs.options import JobName, Options
 
 
 def _run_spa(target: Target, options: Options, context: JobContext) -> JobResult:

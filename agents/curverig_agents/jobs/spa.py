@@ -17,8 +17,8 @@ from curverig_agents.leakage.steps import Starts, find_pattern
 from curverig_agents.stimuli import Stimulus, random_stimulus, require_right, seeded
 from curverig_common.curves import Curve
 from curverig_common.durations import duration
+from curverig_common.jobs.options import Options
 from curverig_common.jobs.spa import SpaResult
-from curverig_common.options import Options
 
 KEY_SHARE_SYMBOLS = "curverig_key_share"
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Hashable, Mapping
 
+from curverig_common.image.symbols import Symbols
 from curverig_common.jobs.tvla import LeakingPlace
-from curverig_common.symbols import Symbols
 
 _LISTED = 20
 

@@ -18,7 +18,7 @@ from curverig_agents.leakage.verdict import conclude
 from curverig_agents.trace_files import TraceTable, read_traces
 from curverig_agents.trace_files.arrays import stacked
 from curverig_agents.trace_files.labels import is_fixed, read_labels
-from curverig_common.captures import CaptureOptions, Part
+from curverig_common.api.captures import CaptureOptions, Part
 from curverig_common.errors import InputError
 from curverig_common.jobs.tvla import TvlaResult
 from curverig_common.results import Source

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from curverig_agents.trace_files.arrays import StoredArray, raw_array
 from curverig_agents.trace_files.cells import NUMBER, Line, NumberReader, lines_of
 from curverig_agents.trace_files.table import TraceTable, check_length, from_stored
-from curverig_common.captures import CaptureOptions
+from curverig_common.api.captures import CaptureOptions
 from curverig_common.errors import InputError, unknown_name
 
 _TIME = re.compile(r"(time|t|x|x-axis|seconds?|sample|sequence|zeit|temps)([ _]*[(\[/].*|[ _][mun]?s)?", re.I)

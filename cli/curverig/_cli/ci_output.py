@@ -4,9 +4,9 @@ import re
 from xml.etree import ElementTree
 
 from curverig._cli.render import UNKNOWN_RESULT, later_options
-from curverig_common.gates import GateResult
+from curverig_common.api.report import JobStatus, Report
+from curverig_common.comparing.gates import GateResult
 from curverig_common.jobs.bench import BenchResult
-from curverig_common.report import JobStatus, Report
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _GATE_ELEMENTS = {"passed": None, "failed": "failure", "undecided": "error"}

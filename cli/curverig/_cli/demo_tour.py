@@ -7,10 +7,10 @@ from curverig._cli.output import stdout
 from curverig._cli.waiting import require_done, wait_for
 from curverig_agents.claims import measure_claims, measure_records
 from curverig_agents.leakage_claims import measure_leakage_claims
+from curverig_common.api.client import Client
+from curverig_common.api.report import Report
 from curverig_common.boards import board_named
 from curverig_common.claims import goals, published_figures
-from curverig_common.client import Client
-from curverig_common.report import Report
 from curverig_firmware.build import build, build_recipe, list_builds, recipe_named
 
 PROJECT = "demo"

@@ -12,10 +12,10 @@ from curverig._cli.ci_output import junit, markdown
 from curverig._cli.files import FILE, require_writable, write_output
 from curverig._cli.job_options import Command
 from curverig._cli.output import stderr
+from curverig_common.api.report import Report
+from curverig_common.comparing.gates import Gate, GateResult, parse_gates
 from curverig_common.errors import CurverigError, InputError
-from curverig_common.gates import Gate, GateResult, parse_gates
-from curverig_common.options import Options
-from curverig_common.report import Report
+from curverig_common.jobs.options import Options
 from curverig_common.user_files import about_file, read_json
 from curverig_common.validation import validated
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 import click
 from pydantic import BaseModel
 
-from curverig_common.options import Options
+from curverig_common.jobs.options import Options
 
 Command = Callable[..., Any]
 

@@ -6,7 +6,7 @@ from curverig_agents.benches.base import Bench
 from curverig_agents.benches.config import read_benches
 from curverig_common.boards import Board
 from curverig_common.errors import InputError, unknown_name
-from curverig_common.image import Image, read_image
+from curverig_common.image.reader import Image, read_image
 from curverig_firmware.build import build
 
 

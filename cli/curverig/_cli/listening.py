@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import click
 
-from curverig_common.client import DEFAULT_PORT
+from curverig_common.api.client import DEFAULT_PORT
 
 
 def listening_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -9,11 +9,11 @@ from curverig._cli.services import URL_FILE, local_settings, open_service
 from curverig_agents.agent.running import RunningAgent
 from curverig_agents.agent.worker import AgentSettings
 from curverig_agents.benches.simulated.spread import simulated_bench
+from curverig_common.api.client import Client
+from curverig_common.api.resources import Scope
 from curverig_common.boards import BOARDS
-from curverig_common.client import Client
 from curverig_common.errors import InputError
 from curverig_common.files import write_private
-from curverig_common.resources import Scope
 from curverig_common.user_files import about_file, read_text_file
 from curverig_server import tokens
 from curverig_server.postgres.cluster import PrivateCluster

@@ -5,8 +5,8 @@ from typing import Self
 from rich import progress as bars
 
 from curverig._cli.output import stderr
+from curverig_common.api.report import Progress
 from curverig_common.durations import duration
-from curverig_common.report import Progress
 
 
 class JobBars:

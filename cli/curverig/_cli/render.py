@@ -7,12 +7,12 @@ from rich.text import Text
 
 from curverig._cli.output import print_json, stdout
 from curverig._cli.progress import describe
-from curverig_common.captures import CaptureReport
+from curverig_common.api.captures import CaptureReport
+from curverig_common.api.report import FINISHED, Report, is_partial
 from curverig_common.jobs.bench import BenchResult
 from curverig_common.jobs.ct import CtResult, describe_line, sites_by_line
 from curverig_common.jobs.spa import SpaResult
 from curverig_common.jobs.tvla import TvlaResult
-from curverig_common.report import FINISHED, Report, is_partial
 
 UNKNOWN_RESULT = "this curverig is too old to show its result, which --json has"
 

@@ -12,10 +12,10 @@ from curverig._cli.output import stderr
 from curverig._cli.waiting import POLL_SECONDS, outlasting_outages
 from curverig_agents.trace_files.formats import blamed_on, require_stored
 from curverig_agents.trace_files.project import project_files
-from curverig_common.captures import CaptureReport, Part
-from curverig_common.client import Client
+from curverig_common.api.captures import CaptureReport, Part
+from curverig_common.api.client import Client
+from curverig_common.api.report import FINISHED
 from curverig_common.errors import CurverigError
-from curverig_common.report import FINISHED
 
 
 def analyse_on_server(files: Mapping[Part, Path], fields: Mapping[str, object]) -> CaptureReport:

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from curverig._cli.output import stderr
 from curverig._cli.progress import JobBars
-from curverig_common.client import Client, ServerUnreachable
+from curverig_common.api.client import Client, ServerUnreachable
+from curverig_common.api.report import FINISHED, Progress, Report
 from curverig_common.errors import CurverigError
-from curverig_common.report import FINISHED, Progress, Report
 
 POLL_SECONDS = 0.5
 _OUTAGE_SECONDS = 600

@@ -3,8 +3,8 @@
 from random import Random
 
 from curverig_common.curves import Curve
+from curverig_common.operations.vectors import known_answers
 from curverig_common.reference.multiply import scalarmult
-from curverig_common.vectors import known_answers
 
 
 def random_scalar(curve: Curve, rng: Random) -> bytes:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from curverig_common.boards import board_named
 from curverig_common.curves import curve_named
-from curverig_common.symbols import Symbols
+from curverig_common.image.symbols import Symbols
 from curverig_firmware import toolchain
 from curverig_firmware.arm11.target import HERE, target
 from curverig_firmware.sources import Tree, add_harness

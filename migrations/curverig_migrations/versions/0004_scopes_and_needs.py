@@ -4,12 +4,12 @@ import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects import postgresql
 
+from curverig_common.api.report import JobResult, fill_in_conditions, is_partial
 from curverig_common.jobs.bench import BenchResult
 from curverig_common.jobs.ct import CtResult
+from curverig_common.jobs.options import Options
 from curverig_common.jobs.spa import SpaResult
 from curverig_common.jobs.tvla import TvlaResult
-from curverig_common.options import Options
-from curverig_common.report import JobResult, fill_in_conditions, is_partial
 
 revision = "0004"
 down_revision = "0003"

@@ -7,12 +7,12 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from curverig_common.comparison import Comparison, compare
+from curverig_common.api.report import Report
+from curverig_common.api.resources import BuildSummary, MoreTraces, Page
+from curverig_common.api.submission import Line, Submission, parse_fields
+from curverig_common.comparing.comparison import Comparison, compare
 from curverig_common.errors import InputError
-from curverig_common.options import Options
-from curverig_common.report import Report
-from curverig_common.resources import BuildSummary, MoreTraces, Page
-from curverig_common.submission import Line, Submission, parse_fields
+from curverig_common.jobs.options import Options
 from curverig_server import builds, reports
 from curverig_server.access import TheService, may_read, may_submit
 from curverig_server.api.bodies import form_schema, gives_bytes, stored

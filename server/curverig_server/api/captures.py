@@ -8,7 +8,7 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from curverig_common.captures import (
+from curverig_common.api.captures import (
     PARTS,
     CaptureLease,
     CaptureOptions,
@@ -17,9 +17,9 @@ from curverig_common.captures import (
     CaptureSummary,
     Part,
 )
+from curverig_common.api.messages import Understanding
+from curverig_common.api.resources import Page
 from curverig_common.errors import InputError
-from curverig_common.messages import Understanding
-from curverig_common.resources import Page
 from curverig_server import captures
 from curverig_server.access import Agent, TheService, may_read, may_submit
 from curverig_server.api.bodies import form_schema, gives_bytes, stored

@@ -9,8 +9,8 @@ from sqlalchemy import exc as sql
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from curverig_common.api.messages import NO_SUCH_ADDRESS, ErrorBody, Problem
 from curverig_common.errors import InputError
-from curverig_common.messages import NO_SUCH_ADDRESS, ErrorBody, Problem
 from curverig_common.validation import cause_of
 from curverig_server.database import storable
 from curverig_server.errors import ServiceError

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from sqlalchemy import select
 
-from curverig_common.resources import BenchStatus, NewToken, TokenInfo, TokenRequest
+from curverig_common.api.resources import BenchStatus, NewToken, TokenInfo, TokenRequest
 from curverig_server import tokens
 from curverig_server.access import TheService, may_administer, may_read
 from curverig_server.api.errors import documented

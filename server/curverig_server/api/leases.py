@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
-from curverig_common.messages import (
+from curverig_common.api.messages import (
     Heartbeat,
     HeartbeatReply,
     Lease,

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from sqlalchemy import select
 
-from curverig_common.resources import ScheduleInfo, ScheduleRequest
+from curverig_common.api.resources import ScheduleInfo, ScheduleRequest
 from curverig_server import schedules
 from curverig_server.access import TheService, may_read, may_submit
 from curverig_server.api.errors import documented

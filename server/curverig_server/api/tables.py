@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body
 
-from curverig_common.resources import Published
+from curverig_common.api.resources import Published
 from curverig_server.access import TheService, may_read, may_submit
 from curverig_server.tables import TABLES, Table
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from typing import Any
 
+from curverig_common.api.resources import BuildSummary
 from curverig_common.jobs.spa import SpaResult
 from curverig_common.jobs.tvla import TvlaResult
-from curverig_common.resources import BuildSummary
 from curverig_server.pages.formats import cycles_source, short_commit
 
 Figure = dict[str, Any]

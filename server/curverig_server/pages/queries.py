@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import Row, column, func, select, table, text
 from sqlalchemy.orm import Session, selectinload
 
-from curverig_common.report import Report
-from curverig_common.resources import BuildSummary
+from curverig_common.api.report import Report
+from curverig_common.api.resources import BuildSummary
 from curverig_server.benches import is_online, suits
 from curverig_server.headlines import summary_of
 from curverig_server.models import Bench, Build, Job

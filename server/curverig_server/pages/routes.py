@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse
 
+from curverig_common.api.resources import BuildSummary
 from curverig_common.claims import PAPERS
-from curverig_common.comparison import compare
-from curverig_common.options import Options
-from curverig_common.resources import BuildSummary
+from curverig_common.comparing.comparison import compare
+from curverig_common.jobs.options import Options
 from curverig_common.validation import validated
 from curverig_server import captures, tables
 from curverig_server.access import TheService, Viewer, may_view

@@ -2,11 +2,11 @@
 
 from typing import Literal, NamedTuple
 
+from curverig_common.api.report import JobResult, is_partial, leaks_through_timing
 from curverig_common.jobs.bench import BenchResult
 from curverig_common.jobs.ct import CtResult
 from curverig_common.jobs.spa import SpaResult
 from curverig_common.jobs.tvla import TvlaResult
-from curverig_common.report import JobResult, is_partial, leaks_through_timing
 from curverig_server.pages.formats import secrets
 
 Tone = Literal["good", "bad", "unsure"]

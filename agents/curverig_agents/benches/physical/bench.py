@@ -17,8 +17,8 @@ from curverig_agents.stimuli import random_stimulus, require_right, seeded
 from curverig_common.boards import Board
 from curverig_common.durations import duration
 from curverig_common.errors import BenchError, FirmwareError
-from curverig_common.image import Image
-from curverig_common.options import JOB_NAMES, Options
+from curverig_common.image.reader import Image
+from curverig_common.jobs.options import JOB_NAMES, Options
 
 KnownFirmware = Callable[[Board], Image]
 """A build that is known to work."""

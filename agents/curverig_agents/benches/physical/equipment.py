@@ -6,7 +6,7 @@ from curverig_agents.drivers.meters.base import PowerMeter
 from curverig_agents.drivers.serial_ports import Port, SerialPort
 from curverig_agents.drivers.tools import run_tool
 from curverig_common.boards import Board
-from curverig_common.image import Image
+from curverig_common.image.reader import Image
 
 _POWER_CYCLE_SECONDS = 60
 

@@ -16,7 +16,7 @@ from curverig_agents.leakage.align import align
 from curverig_agents.leakage.sums import GROUPS, Sums
 from curverig_agents.stimuli import random_stimulus, require_right, seeded
 from curverig_common.errors import InputError
-from curverig_common.options import Options
+from curverig_common.jobs.options import Options
 
 
 class PhysicalScope:

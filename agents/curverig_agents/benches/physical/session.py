@@ -16,7 +16,7 @@ from curverig_agents.drivers.tools import NotInstalled
 from curverig_agents.harness import Answer, Harness
 from curverig_agents.stimuli import Stimulus, expected_result
 from curverig_common.errors import BenchError, FirmwareError
-from curverig_common.image import Image
+from curverig_common.image.reader import Image
 
 Result = TypeVar("Result")
 

@@ -9,8 +9,8 @@ from curverig_agents.benches.simulated.scope import SimulatedScope
 from curverig_agents.stimuli import Stimulus
 from curverig_common.boards import Board
 from curverig_common.errors import InputError
-from curverig_common.image import Image
-from curverig_common.options import JOB_NAMES, Options
+from curverig_common.image.reader import Image
+from curverig_common.jobs.options import JOB_NAMES, Options
 
 
 class SimulatedBench(Bench):

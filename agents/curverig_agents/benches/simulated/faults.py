@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from curverig_agents import _native
 from curverig_common.errors import FirmwareError
-from curverig_common.symbols import Symbols
+from curverig_common.image.symbols import Symbols
 
 # Short enough that Ctrl-C is answered at once.
 _SLICE_CYCLES = 20_000_000

@@ -8,7 +8,7 @@ from curverig_agents import _native
 from curverig_agents.benches.simulated.faults import run_to
 from curverig_common.boards import Board
 from curverig_common.errors import FirmwareError, InputError
-from curverig_common.symbols import Symbols
+from curverig_common.image.symbols import Symbols
 
 
 class Timing(NamedTuple):

@@ -6,7 +6,7 @@ from curverig_agents.benches.simulated.link import SimulatedLink
 from curverig_agents.counters import WrongCount, resolve_cycles
 from curverig_agents.harness import Harness
 from curverig_common.errors import BenchError, FirmwareError
-from curverig_common.image import Image
+from curverig_common.image.reader import Image
 
 # With a cache, the harness's instructions after a call may take longer than after an empty one.
 _CACHE_SLACK_CYCLES = 256

@@ -17,7 +17,7 @@ from curverig_agents.benches.simulated.state import live_state
 from curverig_agents.harness import SEED_BYTES, Answer
 from curverig_agents.stimuli import Stimulus
 from curverig_common.errors import FirmwareError, InputError
-from curverig_common.image import Image
+from curverig_common.image.reader import Image
 from curverig_common.jobs.bench import FunctionCost
 from curverig_common.jobs.ct import Secret
 from curverig_common.jobs.tvla import Stretch

@@ -2,7 +2,7 @@
 
 from curverig_agents import _native
 from curverig_agents.benches.simulated.faults import hung, naming_crashes
-from curverig_common.symbols import Symbols
+from curverig_common.image.symbols import Symbols
 
 _FIRST_SLICE_CYCLES = 2_000
 # The host's clock is late by up to one slice, which must be small against the coarsest counter's period.

@@ -9,8 +9,8 @@ from curverig_agents.benches.simulated.scope import FULL_LANES, SimulatedScope
 from curverig_agents.cluster import Cluster
 from curverig_agents.leakage.sums import Packed, Sums
 from curverig_common.boards import Board
-from curverig_common.image import Image
-from curverig_common.options import Options
+from curverig_common.image.reader import Image
+from curverig_common.jobs.options import Options
 
 # Sending a task's sums costs the same for any number of traces, so each gets a good many.
 _TRACES_PER_TASK = max(2 * FULL_LANES, SimulatedScope.batch_traces)

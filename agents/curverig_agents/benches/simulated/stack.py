@@ -5,7 +5,7 @@ import numpy as np
 from curverig_agents import _native
 from curverig_agents.benches.simulated.faults import run_to
 from curverig_common.errors import FirmwareError
-from curverig_common.image import Image
+from curverig_common.image.reader import Image
 
 # As in harness/measure.h.
 _HARNESS_PAINT, _HARNESS_PAINTED_BYTES = 0xA5, 0x8000

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 
 from curverig_agents._native import Trail
-from curverig_common.symbols import Symbols
+from curverig_common.image.symbols import Symbols
 
 _MOST_ROUNDS = 16
 _MOST_NAMED = 4

@@ -13,7 +13,7 @@ from pydantic import Field
 from curverig_agents.drivers.chipwhisperer import ChipWhisperer
 from curverig_agents.drivers.serial_ports import Port, resolve_port
 from curverig_agents.drivers.settings import Settings, Text
-from curverig_common.image import Image
+from curverig_common.image.reader import Image
 
 
 class Connections(Protocol):

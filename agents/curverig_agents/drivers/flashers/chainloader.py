@@ -9,7 +9,7 @@ from typing import Literal
 from curverig_agents.drivers.flashers.base import Connections, FlasherWithPort, memory_of
 from curverig_agents.drivers.serial_ports import Port, SerialPort
 from curverig_common.errors import BenchError
-from curverig_common.image import Image
+from curverig_common.image.reader import Image
 
 _GREET, _LOAD, _GO = b"?", b"L", b"G"
 _GREETING = b"curverig loader 1\n"

@@ -8,7 +8,7 @@ from curverig_agents.drivers.extras import library
 from curverig_agents.drivers.flashers.base import Connections, FlasherWithPort
 from curverig_agents.drivers.serial_ports import resolve_port, serial_errors
 from curverig_common.errors import BenchError
-from curverig_common.image import Image
+from curverig_common.image.reader import Image
 
 _F161X = 0xF16C
 _BLANK_PASSWORD = b"\xff" * 32

@@ -4,7 +4,7 @@ from curverig_agents.drivers.flashers.base import Connections, FlasherWithPort, 
 from curverig_agents.drivers.serial_ports import resolve_port
 from curverig_agents.drivers.settings import Word
 from curverig_agents.drivers.tools import find_tool, run_tool
-from curverig_common.image import Image
+from curverig_common.image.reader import Image
 
 
 class Mspdebug(FlasherWithPort):

@@ -1,7 +1,7 @@
 """The XMEGA programmer in a ChipWhisperer."""
 
 from curverig_agents.drivers.flashers.base import Connections, Flasher, hex_file
-from curverig_common.image import Image
+from curverig_common.image.reader import Image
 
 
 class XmegaPdi(Flasher):

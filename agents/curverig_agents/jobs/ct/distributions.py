@@ -12,7 +12,7 @@ from curverig_agents.jobs.ct.timing import Timed, with_secret
 from curverig_agents.stimuli import random_stimulus, seeded
 from curverig_common import reference
 from curverig_common.jobs.ct import CtResult, Secret
-from curverig_common.options import Options
+from curverig_common.jobs.options import Options
 
 _CALLS_IN_A_CLASS = 200
 # Percentiles above which calls are dropped, since the slow tail is mostly noise.

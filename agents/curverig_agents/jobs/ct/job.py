@@ -9,9 +9,9 @@ from curverig_agents.jobs.ct.sites import SiteSearch, is_named, witness_of
 from curverig_agents.jobs.ct.stand_ins import doubtful_stand_ins
 from curverig_agents.jobs.ct.timing import FIELDS, Timed, Timings, with_secret
 from curverig_agents.stimuli import Stimulus
-from curverig_common.image import Image
+from curverig_common.image.reader import Image
 from curverig_common.jobs.ct import CtResult, Secret, Site
-from curverig_common.options import Options
+from curverig_common.jobs.options import Options
 
 _MOST_PATHS = 8
 

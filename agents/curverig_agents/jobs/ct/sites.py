@@ -12,9 +12,9 @@ from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.ct.stand_ins import code_of_stand_ins
 from curverig_agents.jobs.ct.timing import FIELDS, with_secret
 from curverig_agents.stimuli import Stimulus
-from curverig_common.image import Image
+from curverig_common.api.report import Progress
+from curverig_common.image.reader import Image
 from curverig_common.jobs.ct import Secret, Site
-from curverig_common.report import Progress
 from curverig_common.results import Place
 
 _WITNESS_TRIES = 12

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from curverig_common.errors import InputError
-from curverig_common.image import Image
+from curverig_common.image.reader import Image
 
 
 def code_of_stand_ins(image: Image) -> dict[str, list[range]]:

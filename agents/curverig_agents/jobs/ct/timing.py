@@ -12,8 +12,8 @@ from curverig_agents.jobs.context import JobContext, Stopwatch
 from curverig_agents.stimuli import Stimulus, random_stimulus, require_right, seeded
 from curverig_common import reference
 from curverig_common.jobs.ct import Secret, TimedInput
-from curverig_common.options import Options
-from curverig_common.vectors import known_answers
+from curverig_common.jobs.options import Options
+from curverig_common.operations.vectors import known_answers
 
 FIELDS: dict[Secret, str] = {"scalar": "scalar", "randomness": "seed"}
 """Where each secret lies in a stimulus."""

@@ -21,10 +21,10 @@ from curverig_agents.leakage.ranking import rank
 from curverig_agents.leakage.sums import Sums
 from curverig_agents.leakage.verdict import conclude
 from curverig_agents.stimuli import expected_result, require_right
+from curverig_common.api.report import Progress
 from curverig_common.durations import duration
+from curverig_common.jobs.options import Options
 from curverig_common.jobs.tvla import Growth, TvlaResult
-from curverig_common.options import Options
-from curverig_common.report import Progress
 
 if TYPE_CHECKING:
     from curverig_agents.jobs.tvla.keeping import TraceKeeper

@@ -7,7 +7,7 @@ from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.tvla import checkpoint
 from curverig_agents.jobs.tvla.checkpoint import State, WindowSums
 from curverig_agents.leakage.sums import Sums
-from curverig_common.options import Options
+from curverig_common.jobs.options import Options
 
 # Keeps a checkpoint within a few hundred megabytes.
 _MOST_SAVED_SAMPLES = 5_000_000

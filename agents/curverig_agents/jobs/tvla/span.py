@@ -6,7 +6,7 @@ from typing import NamedTuple
 from curverig_agents.benches.base import Target
 from curverig_agents.stimuli import Stimulus
 from curverig_common.errors import InputError
-from curverig_common.options import Options
+from curverig_common.jobs.options import Options
 
 
 class Span(NamedTuple):

@@ -11,8 +11,8 @@ from curverig_agents.jobs.tvla.timing import judge_timing
 from curverig_agents.jobs.tvla.trace_set import TraceSet
 from curverig_agents.leakage.origin import Description
 from curverig_agents.stimuli import Stimulus
+from curverig_common.jobs.options import Options
 from curverig_common.jobs.tvla import Stretch
-from curverig_common.options import Options
 
 # Calls that are looked into: a few where all have one length, since delays may cancel; more once any moves.
 _FEW_PROBES, _PROBES = 2, 16

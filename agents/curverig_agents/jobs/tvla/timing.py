@@ -8,7 +8,7 @@ from curverig_agents.jobs.calls import checked_call
 from curverig_agents.jobs.tvla.checkpoint import State
 from curverig_agents.leakage.lengths import Timing, compare_lengths
 from curverig_agents.stimuli import Stimulus, seeded
-from curverig_common.options import Options
+from curverig_common.jobs.options import Options
 
 # Two inputs that never take the same time then differ at the least alpha that can be asked for.
 _REPEATS = 24

@@ -6,7 +6,7 @@ from curverig_agents.leakage.sums import FIXED, GROUPS
 from curverig_agents.stimuli import random_stimulus, seeded
 from curverig_common import reference
 from curverig_common.curves import Curve
-from curverig_common.options import Options
+from curverig_common.jobs.options import Options
 
 
 class TraceSet:

@@ -11,8 +11,8 @@ from curverig._cli.lifetime import interruptible, serve_until_stopped
 from curverig_agents.agent.running import RunningAgent
 from curverig_agents.agent.worker import AgentSettings
 from curverig_agents.benches.simulated import SimulatedBench
+from curverig_common.api.client import Client
 from curverig_common.boards import BOARDS
-from curverig_common.client import Client
 from curverig_common.logs import start_logging
 
 

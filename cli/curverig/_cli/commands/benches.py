@@ -2,7 +2,7 @@ import click
 
 from curverig._cli.listing import print_listing
 from curverig._cli.output import json_option
-from curverig_common.client import Client
+from curverig_common.api.client import Client
 
 
 @click.command()

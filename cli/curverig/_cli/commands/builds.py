@@ -7,13 +7,13 @@ from curverig._cli.listing import print_listing
 from curverig._cli.output import json_option, print_json, stderr, stdout
 from curverig._cli.render import show_report
 from curverig._cli.waiting import require_done, wait_for
+from curverig_common.api.client import Client
+from curverig_common.api.report import Report
+from curverig_common.api.resources import MoreTraces
 from curverig_common.boards import board_named
-from curverig_common.client import Client
-from curverig_common.comparison import Comparison
+from curverig_common.comparing.comparison import Comparison
 from curverig_common.jobs.ct import describe_line, sites_by_line
-from curverig_common.options import MAX_TRACES
-from curverig_common.report import Report
-from curverig_common.resources import MoreTraces
+from curverig_common.jobs.options import MAX_TRACES
 
 _FIGURES = {"cycles": ("cycles", "bench"), "ct": ("ct_verdict", "ct"), "tvla": ("tvla_verdict", "tvla")}
 

@@ -12,12 +12,12 @@ from curverig._cli.progress import JobBars
 from curverig._cli.render import show_report
 from curverig_agents.benches.simulated.spread import simulated_bench
 from curverig_agents.jobs.local import check
+from curverig_common.api.report import JobStatus
+from curverig_common.comparing.gates import judge
 from curverig_common.errors import CurverigError, InputError
 from curverig_common.files import LocalFiles
-from curverig_common.gates import judge
-from curverig_common.image import image_at
-from curverig_common.options import parse_options
-from curverig_common.report import JobStatus
+from curverig_common.image.reader import image_at
+from curverig_common.jobs.options import parse_options
 from curverig_server.pages.templating import report_as_file
 
 

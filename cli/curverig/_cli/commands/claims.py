@@ -9,9 +9,9 @@ from curverig._cli.claim_tables import claims_table, leakage_table, records_tabl
 from curverig._cli.output import json_option, print_json, stderr
 from curverig_agents.claims import measure_claims, measure_records
 from curverig_agents.leakage_claims import measure_leakage_claims
+from curverig_common.api.client import Client
 from curverig_common.boards import board_named
 from curverig_common.claims import PAPERS, Goal, Published, goals, published_figures
-from curverig_common.client import Client
 from curverig_common.errors import InputError, unknown_name
 from curverig_common.results import Record
 from curverig_firmware.build import build

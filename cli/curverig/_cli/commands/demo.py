@@ -14,7 +14,7 @@ from curverig._cli.local_lab import local_lab
 from curverig._cli.output import stderr, stdout
 from curverig._cli.render import print_report
 from curverig._cli.waiting import require_done, wait_for
-from curverig_common.client import Client
+from curverig_common.api.client import Client
 from curverig_common.logs import start_logging
 from curverig_firmware.build import build
 

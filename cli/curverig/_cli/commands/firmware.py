@@ -12,7 +12,7 @@ from curverig._cli.output import json_option, print_json, stderr, stdout
 from curverig_common.boards import BOARDS, Board, board_named
 from curverig_common.curves import curve_named
 from curverig_common.errors import InputError
-from curverig_common.image import read_image
+from curverig_common.image.reader import read_image
 from curverig_common.results import Toolchain
 from curverig_firmware.arm11.chainloader import build_chainloader
 from curverig_firmware.build import build, list_builds, recipe_named

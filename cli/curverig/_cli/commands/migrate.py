@@ -4,8 +4,8 @@ import click
 
 from curverig._cli.output import stderr
 from curverig._cli.services import open_service
+from curverig_common.api.resources import Scope
 from curverig_common.errors import InputError
-from curverig_common.resources import Scope
 from curverig_server import tokens
 from curverig_server.settings import Settings
 

@@ -12,9 +12,9 @@ from curverig_agents.jobs.calls import call
 from curverig_agents.stimuli import Stimulus
 from curverig_common.curves import Curve
 from curverig_common.errors import InputError
-from curverig_common.image import image_at
-from curverig_common.options import parse_options
-from curverig_common.vectors import Vector, parse_hex, read_vectors
+from curverig_common.image.reader import image_at
+from curverig_common.jobs.options import parse_options
+from curverig_common.operations.vectors import Vector, parse_hex, read_vectors
 
 
 @click.command()

@@ -11,14 +11,14 @@ from curverig._cli.job_options import job_options, options_of
 from curverig._cli.output import json_option, stderr
 from curverig._cli.render import show_report
 from curverig._cli.waiting import require_done, wait_for
-from curverig_common.client import Client
-from curverig_common.comparison import compare
+from curverig_common.api.client import Client
+from curverig_common.api.report import Report
+from curverig_common.api.resources import BuildSummary, Page
+from curverig_common.api.submission import Submission, parse_fields
+from curverig_common.comparing.comparison import compare
+from curverig_common.comparing.gates import Gate, GateResult, judge, obstacle
 from curverig_common.errors import InputError
-from curverig_common.gates import Gate, GateResult, judge, obstacle
-from curverig_common.image import read_firmware
-from curverig_common.report import Report
-from curverig_common.resources import BuildSummary, Page
-from curverig_common.submission import Submission, parse_fields
+from curverig_common.image.reader import read_firmware
 
 _BASELINES_TRIED = 100
 

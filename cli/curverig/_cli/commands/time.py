@@ -7,7 +7,7 @@ from curverig._cli.output import json_option, print_json
 from curverig_agents.benches.simulated.function_timer import time_function
 from curverig_common.boards import board_named
 from curverig_common.errors import InputError
-from curverig_common.image import read_firmware
+from curverig_common.image.reader import read_firmware
 
 
 @click.command()

@@ -3,8 +3,8 @@ import click
 from curverig._cli.choices import Choice
 from curverig._cli.listing import print_listing
 from curverig._cli.output import json_option
-from curverig_common.client import Client
-from curverig_common.resources import SCOPES, NewToken
+from curverig_common.api.client import Client
+from curverig_common.api.resources import SCOPES, NewToken
 
 
 @click.group()

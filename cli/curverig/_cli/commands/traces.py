@@ -16,10 +16,10 @@ from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.tvla.reanalysis import reanalyse
 from curverig_agents.leakage.trace_store import FilesStore
 from curverig_agents.trace_files import export as exporting
-from curverig_common.client import Client, ServedFiles
+from curverig_common.api.client import Client, ServedFiles
+from curverig_common.api.report import Progress
 from curverig_common.errors import InputError
-from curverig_common.options import parse_options
-from curverig_common.report import Progress
+from curverig_common.jobs.options import parse_options
 
 
 class _Shown(JobContext):

@@ -8,7 +8,7 @@ from curverig._cli.output import json_option
 from curverig._cli.render import show_capture, show_tvla
 from curverig._cli.uploading import analyse_on_server
 from curverig_agents.leakage.recorded import analyse_files
-from curverig_common.captures import PARTS, CaptureOptions
+from curverig_common.api.captures import PARTS, CaptureOptions
 from curverig_common.errors import InputError
 
 _TRACES = click.Path(path_type=Path)

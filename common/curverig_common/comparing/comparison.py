@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Callable
 
+from curverig_common.api.report import Report
+from curverig_common.comparing.conditions import different_work, figure_obstacle, job_caveat, job_obstacle
 from curverig_common.compatibility import Answer
-from curverig_common.conditions import different_work, figure_obstacle, job_caveat, job_obstacle
 from curverig_common.jobs.ct import Site
-from curverig_common.report import Report
 from curverig_common.results import Record
 
 FIGURES = ("cycles", "flash_bytes", "stack_bytes", "energy_uj")

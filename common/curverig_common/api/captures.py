@@ -7,14 +7,14 @@ from uuid import UUID
 
 from pydantic import ConfigDict, Field, field_validator
 
+from curverig_common.api.messages import Text
+from curverig_common.api.report import State
+from curverig_common.api.submission import Line
 from curverig_common.compatibility import GrowingOptions, Vocabulary, WithOptions
 from curverig_common.errors import InputError, unknown_name
+from curverig_common.jobs.options import Options, parse_options
 from curverig_common.jobs.tvla import TvlaResult
-from curverig_common.messages import Text
-from curverig_common.options import Options, parse_options
-from curverig_common.report import State
 from curverig_common.results import Record, Source
-from curverig_common.submission import Line
 from curverig_common.validation import validated
 
 Part = Literal["fixed", "random", "traces", "labels"]

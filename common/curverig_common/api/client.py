@@ -8,10 +8,10 @@ from typing import Any, Self
 import httpx
 from pydantic import BaseModel, RootModel, ValidationError
 
+from curverig_common.api.messages import NO_SUCH_ADDRESS, ErrorBody
+from curverig_common.api.report import Report
 from curverig_common.compatibility import Answer
 from curverig_common.errors import CurverigError, InputError
-from curverig_common.messages import NO_SUCH_ADDRESS, ErrorBody
-from curverig_common.report import Report
 from curverig_common.validation import Model
 
 DEFAULT_PORT = 8640

@@ -6,11 +6,11 @@ from typing import Annotated, Generic, Literal, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field
 
+from curverig_common.api.report import State
+from curverig_common.api.submission import Name
 from curverig_common.compatibility import WithOptions
-from curverig_common.options import MAX_TRACES, Options
-from curverig_common.report import State
+from curverig_common.jobs.options import MAX_TRACES, Options
 from curverig_common.results import Record, Source
-from curverig_common.submission import Name
 from curverig_common.validation import SpellChecked
 
 Scope = Literal["read", "submit", "agent", "admin"]

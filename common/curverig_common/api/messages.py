@@ -5,15 +5,15 @@ from uuid import UUID
 
 from pydantic import Field
 
+from curverig_common.api.report import Progress
+from curverig_common.api.submission import Name
 from curverig_common.compatibility import WithOptions
 from curverig_common.jobs.bench import BenchResult
 from curverig_common.jobs.ct import CtResult
+from curverig_common.jobs.options import JobName, Options
 from curverig_common.jobs.spa import SpaResult
 from curverig_common.jobs.tvla import TvlaResult
-from curverig_common.options import JobName, Options
-from curverig_common.report import Progress
 from curverig_common.results import Record, Source
-from curverig_common.submission import Name
 
 MAX_LOG_LINES = 1000
 MAX_TEXT = 4000

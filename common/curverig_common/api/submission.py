@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from curverig_common.errors import InputError, unknown_name
-from curverig_common.options import MAX_TRACES, Options, parse_options, split_commas
+from curverig_common.jobs.options import MAX_TRACES, Options, parse_options, split_commas
 from curverig_common.results import Source
 from curverig_common.validation import validated
 

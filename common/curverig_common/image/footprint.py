@@ -2,11 +2,11 @@
 
 import struct
 
-from curverig_common.descriptor import Descriptor, length_of
-from curverig_common.direct_calls import bytes_reached
 from curverig_common.errors import InputError
-from curverig_common.provenance import LinkRecord
-from curverig_common.symbols import Symbols
+from curverig_common.image.descriptor import Descriptor, length_of
+from curverig_common.image.direct_calls import bytes_reached
+from curverig_common.image.provenance import LinkRecord
+from curverig_common.image.symbols import Symbols
 
 Segments = list[tuple[int, bytes]]
 

@@ -8,9 +8,9 @@ from pydantic import GetPydanticSchema, model_validator
 from curverig_common.compatibility import Values, WithOptions
 from curverig_common.jobs.bench import BenchResult
 from curverig_common.jobs.ct import CtResult
+from curverig_common.jobs.options import JobName, Options
 from curverig_common.jobs.spa import SpaResult
 from curverig_common.jobs.tvla import TvlaResult
-from curverig_common.options import JobName, Options
 from curverig_common.results import Record, Toolchain
 
 REPORT_FORMAT = 1

@@ -2,9 +2,9 @@
 
 import itertools
 
-from curverig_common.descriptor import Descriptor
 from curverig_common.errors import InputError
-from curverig_common.symbols import Symbols
+from curverig_common.image.descriptor import Descriptor
+from curverig_common.image.symbols import Symbols
 
 _SEED_BYTES = 16
 # The link scripts round the end of the code up to a word, before the data's initial values.

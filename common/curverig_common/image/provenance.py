@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from pydantic import BaseModel, ValidationError
 
 from curverig_common.errors import InputError
+from curverig_common.image.symbols import Symbols
 from curverig_common.results import Toolchain
-from curverig_common.symbols import Symbols
 
 RECORD_SECTION = ".curverig_record"
 RECORD_VERSION = 1

@@ -11,8 +11,8 @@ from elftools.elf.elffile import ELFFile
 
 from curverig_common.boards import Board
 from curverig_common.boards.architectures import ARCHITECTURES
-from curverig_common.dwarf import SourceMap
 from curverig_common.errors import InputError, unknown_name
+from curverig_common.image.dwarf import SourceMap
 from curverig_common.results import Place
 
 # By ELF machine: where the linker puts data.

@@ -2,11 +2,11 @@
 
 import math
 
+from curverig_common.api.report import Report
 from curverig_common.jobs.bench import BenchResult
 from curverig_common.jobs.ct import CtResult
+from curverig_common.jobs.options import Options
 from curverig_common.jobs.tvla import TvlaResult
-from curverig_common.options import Options
-from curverig_common.report import Report
 
 # Campaigns that end at a deadline never have quite the same number of traces.
 _SAME_POWER = 0.9

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from curverig_common.boards import Board
-from curverig_common.descriptor import MAGIC, Descriptor, parse_descriptor
 from curverig_common.errors import InputError
-from curverig_common.footprint import measure_flash_bytes
-from curverig_common.intel_hex import is_hex, read_hex
-from curverig_common.layout import TooBigError, check_layout
-from curverig_common.provenance import read_record, toolchain_of
+from curverig_common.image.descriptor import MAGIC, Descriptor, parse_descriptor
+from curverig_common.image.footprint import measure_flash_bytes
+from curverig_common.image.intel_hex import is_hex, read_hex
+from curverig_common.image.layout import TooBigError, check_layout
+from curverig_common.image.provenance import read_record, toolchain_of
+from curverig_common.image.symbols import Symbols
 from curverig_common.results import Toolchain
-from curverig_common.symbols import Symbols
 from curverig_common.user_files import MIB, about_file, read_limited
 
 Segments = list[tuple[int, bytes]]

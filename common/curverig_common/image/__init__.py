@@ -1,0 +1,1 @@
+"""Firmware images: ELF, HEX and raw files, with their descriptor, symbols and lines."""
