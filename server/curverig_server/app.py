@@ -6,11 +6,11 @@ from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
 
-from curverig_server import login
-from curverig_server.access import LoginNeeded
 from curverig_server.api import builds, captures, health, lab, leases, schedules, tables, traces
 from curverig_server.api.body_limit import BodyLimit
 from curverig_server.api.errors import FORESEEN, documented, error_response, explain
+from curverig_server.auth import login
+from curverig_server.auth.access import LoginNeeded
 from curverig_server.housekeeping import housekeeping
 from curverig_server.metrics import Metrics, RequestRecorder
 from curverig_server.pages import routes as pages

@@ -10,12 +10,12 @@ from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 
 from curverig_common.errors import CurverigError
-from curverig_server.captures import drop_capture_files
-from curverig_server.queue import expire_one_lease
-from curverig_server.retention import drop_firmware, drop_job_files
-from curverig_server.schedules import run_due_schedules
+from curverig_server.builds.captures import drop_capture_files
+from curverig_server.builds.webhook import announce_finished_builds
+from curverig_server.queue.leasing import expire_one_lease
+from curverig_server.queue.schedules import run_due_schedules
 from curverig_server.service import Service
-from curverig_server.webhook import announce_finished_builds
+from curverig_server.storage.retention import drop_firmware, drop_job_files
 
 log = logging.getLogger(__name__)
 

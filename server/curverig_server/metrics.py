@@ -11,9 +11,9 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from curverig_server.benches import bench_statuses
-from curverig_server.models import Job
+from curverig_server.queue.benches import bench_statuses
 from curverig_server.service import Service
+from curverig_server.storage.models import Job
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from sqlalchemy import Engine
 from sqlalchemy.orm import Session, sessionmaker
 
 from curverig_server.settings import Settings
-from curverig_server.storage import Storage
+from curverig_server.storage.objects import Storage
 
 
 class Service:

@@ -8,7 +8,7 @@ from curverig_common.boards import board_named
 from curverig_common.curves import curve_named
 from curverig_common.errors import InputError, unknown_name
 from curverig_common.validation import validated
-from curverig_server.reports import BuildFilter
+from curverig_server.builds.reports import BuildFilter
 
 
 def schedule(**fields):

@@ -16,7 +16,7 @@ from curverig_agents.agent.worker import AgentSettings
 from curverig_agents.benches.simulated import SimulatedBench
 from curverig_common.api.captures import CaptureOutcome
 from curverig_common.boards import board_named
-from curverig_server.captures import drop_capture_files
+from curverig_server.builds.captures import drop_capture_files
 from tests.support.captures import labelled_traces, save, welch_peak
 from tests.support.sample_results import sample_result
 from tests.support.service import eventually

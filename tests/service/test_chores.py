@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from curverig_server.clock import next_occurrence, parse_moment
-from curverig_server.retention import drop_firmware, drop_job_files
-from curverig_server.schedules import run_due_schedules
+from curverig_server.queue.schedules import run_due_schedules
+from curverig_server.storage.retention import drop_firmware, drop_job_files
 from tests.support.service import eventually, firmware
 
 VIENNA = ZoneInfo("Europe/Vienna")

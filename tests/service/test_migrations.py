@@ -2,8 +2,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from curverig_migrations.upgrade import upgrade
-from curverig_server.database import connect
-from curverig_server.models import Base
+from curverig_server.storage.database import connect
+from curverig_server.storage.models import Base
 from tests.support.service import empty_database
 
 INDEXES = "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' AND tablename != 'alembic_version'"

@@ -23,9 +23,9 @@ from curverig_common.api.client import Client, Refused, ServerUnreachable
 from curverig_common.api.report import FINISHED
 from curverig_common.image.reader import read_image
 from curverig_common.jobs.options import parse_options
-from curverig_server import tokens
+from curverig_server.auth import tokens
 from curverig_server.postgres.cluster import PrivateCluster
-from curverig_server.retention import drop_job_files
+from curverig_server.storage.retention import drop_job_files
 from tests.support.needs import tool
 from tests.support.processes import (
     CURVERIG,

@@ -4,7 +4,7 @@ import pytest
 
 from curverig_common.api.client import Refused
 from curverig_common.api.report import Progress
-from curverig_server.queue import expire_one_lease
+from curverig_server.queue.leasing import expire_one_lease
 from tests.support.sample_results import sample_result
 from tests.support.service import eventually, firmware
 

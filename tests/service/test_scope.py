@@ -13,9 +13,9 @@ from alembic import command
 from curverig._cli.services import local_settings
 from curverig_common.api.captures import CaptureOutcome
 from curverig_migrations.upgrade import _configuration
-from curverig_server.database import connect
 from curverig_server.postgres.cluster import PrivateCluster
 from curverig_server.settings import Settings
+from curverig_server.storage.database import connect
 from tests.support.full_lab import measured_build
 from tests.support.needs import shared
 from tests.support.processes import curverig

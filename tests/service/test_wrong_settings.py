@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from curverig_common.errors import CurverigError
-from curverig_server.database import connect
+from curverig_server.storage.database import connect
 from tests.support.processes import free_port
 from tests.support.service import empty_database
 

@@ -3,7 +3,7 @@
 import random
 
 from curverig_common.jobs.tvla import TCurve
-from curverig_server.models import Build, Job
+from curverig_server.storage.models import Build, Job
 
 FULL_CURVES = 1000
 

@@ -15,7 +15,7 @@ from curverig_common.api.client import Client
 from curverig_common.api.messages import BenchOffer, Heartbeat, Lease, LeaseRequest, Outcome, Registration
 from curverig_common.jobs.options import JOB_NAMES
 from curverig_firmware.build import build
-from curverig_server import tokens
+from curverig_server.auth import tokens
 from curverig_server.postgres.cluster import PrivateCluster
 from curverig_server.serving import listen, serving
 from curverig_server.settings import Settings

@@ -15,7 +15,7 @@ from curverig_common.boards import BOARDS
 from curverig_common.errors import InputError
 from curverig_common.files import write_private
 from curverig_common.user_files import about_file, read_text_file
-from curverig_server import tokens
+from curverig_server.auth import tokens
 from curverig_server.postgres.cluster import PrivateCluster
 from curverig_server.service import Service
 from curverig_server.serving import listen, serving

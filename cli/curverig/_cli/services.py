@@ -11,11 +11,11 @@ from curverig._cli.files import FOLDER
 from curverig_common.files import FolderInUse
 from curverig_migrations.reporting_role import admit_reporting_role
 from curverig_migrations.upgrade import upgrade
-from curverig_server.database import connect
 from curverig_server.postgres.cluster import PrivateCluster
 from curverig_server.service import Service
 from curverig_server.settings import Settings
-from curverig_server.storage import Storage
+from curverig_server.storage.database import connect
+from curverig_server.storage.objects import Storage
 
 URL_FILE = "database-url"
 

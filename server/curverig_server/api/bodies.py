@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
 from curverig_server.service import Service
-from curverig_server.storage import storage_errors
+from curverig_server.storage.objects import storage_errors
 
 _OCTETS = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 TAKES_BYTES: dict[str, Any] = {"openapi_extra": {"requestBody": {"required": True, "content": _OCTETS}}}

@@ -13,14 +13,14 @@ from curverig_common.api.submission import Line, Submission, parse_fields
 from curverig_common.comparing.comparison import Comparison, compare
 from curverig_common.errors import InputError
 from curverig_common.jobs.options import Options
-from curverig_server import builds, reports
-from curverig_server.access import TheService, may_read, may_submit
 from curverig_server.api.bodies import form_schema, gives_bytes, stored
 from curverig_server.api.errors import documented
 from curverig_server.api.parameters import PAGE_SIZE, Id, PageSize
+from curverig_server.auth.access import TheService, may_read, may_submit
+from curverig_server.builds import lifecycle, reports
+from curverig_server.builds.spreadsheet import builds_as_csv
 from curverig_server.errors import NotFound
-from curverig_server.spreadsheet import builds_as_csv
-from curverig_server.storage import firmware_key
+from curverig_server.storage.objects import firmware_key
 
 router = APIRouter(tags=["builds"])
 
@@ -61,7 +61,7 @@ async def submit_build(
         options, submission = parse_fields(fields)
         firmware = await file.read()
     build, new = await run_in_threadpool(
-        builds.submit, service, firmware, options, submission, idempotency_key or None
+        lifecycle.submit, service, firmware, options, submission, idempotency_key or None
     )
     response.status_code = 201 if new else 200
     response.headers["Location"] = f"/api/v1/builds/{build}"
@@ -103,7 +103,7 @@ def compare_builds(build: Id, baseline: Id, service: TheService) -> Comparison:
 def get_firmware(build: Id, service: TheService) -> StreamingResponse:
     """The file as it was submitted."""
     with service.transaction() as db:
-        found = builds.find_build(db, build)
+        found = lifecycle.find_build(db, build)
     if not found.has_firmware:
         raise NotFound(f"the firmware of build {build} is past its retention")
     return stored(service, firmware_key(found.sha256))
@@ -113,7 +113,7 @@ def get_firmware(build: Id, service: TheService) -> StreamingResponse:
 def cancel_build(build: Id, service: TheService) -> Report:
     """Stop the jobs that have not finished."""
     with service.transaction() as db:
-        builds.cancel(db, build)
+        lifecycle.cancel(db, build)
     return get_report(build, service)
 
 
@@ -121,5 +121,5 @@ def cancel_build(build: Id, service: TheService) -> Report:
 def add_traces(build: Id, more: MoreTraces, service: TheService) -> Report:
     """Add traces to a finished TVLA campaign. Alpha is halved, to pay for the further look."""
     with service.transaction() as db:
-        builds.add_traces(db, service.settings, build, more.traces)
+        lifecycle.add_traces(db, service.settings, build, more.traces)
     return get_report(build, service)

@@ -20,11 +20,11 @@ from curverig_common.api.captures import (
 from curverig_common.api.messages import Understanding
 from curverig_common.api.resources import Page
 from curverig_common.errors import InputError
-from curverig_server import captures
-from curverig_server.access import Agent, TheService, may_read, may_submit
 from curverig_server.api.bodies import form_schema, gives_bytes, stored
 from curverig_server.api.errors import documented
 from curverig_server.api.parameters import PAGE_SIZE, Id, OptionalId, PageSize
+from curverig_server.auth.access import Agent, TheService, may_read, may_submit
+from curverig_server.builds import captures
 
 router = APIRouter(tags=["captures"])
 

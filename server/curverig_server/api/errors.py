@@ -12,8 +12,8 @@ from starlette.requests import ClientDisconnect
 from curverig_common.api.messages import NO_SUCH_ADDRESS, ErrorBody, Problem
 from curverig_common.errors import InputError
 from curverig_common.validation import cause_of
-from curverig_server.database import storable
 from curverig_server.errors import ServiceError
+from curverig_server.storage.database import storable
 
 _STATUSES = {
     400: ("malformed", "The body cannot be parsed"),

@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import select
 
-from curverig_server.access import TheService, may_read
 from curverig_server.api.errors import documented
+from curverig_server.auth.access import TheService, may_read
 
 router = APIRouter(tags=["monitoring"], responses=documented(503))
 

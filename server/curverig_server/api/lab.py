@@ -4,12 +4,12 @@ from fastapi import APIRouter
 from sqlalchemy import select
 
 from curverig_common.api.resources import BenchStatus, NewToken, TokenInfo, TokenRequest
-from curverig_server import tokens
-from curverig_server.access import TheService, may_administer, may_read
 from curverig_server.api.errors import documented
 from curverig_server.api.parameters import Id
-from curverig_server.benches import bench_statuses
-from curverig_server.models import Token
+from curverig_server.auth import tokens
+from curverig_server.auth.access import TheService, may_administer, may_read
+from curverig_server.queue.benches import bench_statuses
+from curverig_server.storage.models import Token
 
 router = APIRouter(tags=["lab"])
 

@@ -15,11 +15,11 @@ from curverig_common.api.messages import (
     Registered,
     Registration,
 )
-from curverig_server import benches, job_files, queue
-from curverig_server.access import Agent, TheService
 from curverig_server.api.bodies import TAKES_BYTES, gives_bytes, received, stored
 from curverig_server.api.errors import documented
-from curverig_server.storage import firmware_key
+from curverig_server.auth.access import Agent, TheService
+from curverig_server.queue import benches, job_files, leasing
+from curverig_server.storage.objects import firmware_key
 
 router = APIRouter(tags=["agents"], responses=documented(404, 409))
 
@@ -35,28 +35,28 @@ def register_worker(registration: Registration, agent: Agent, service: TheServic
 def lease_job(worker: UUID, request: LeaseRequest, agent: Agent, service: TheService) -> Lease | None:
     """Take the most urgent job that suits one of the worker's benches; null if there is none."""
     with service.transaction() as db:
-        return queue.lease_next(db, service.settings, agent.token_id, worker, request)
+        return leasing.lease_next(db, service.settings, agent.token_id, worker, request)
 
 
 @router.post("/leases/{lease}/heartbeat")
 def renew_lease(lease: UUID, beat: Heartbeat, agent: Agent, service: TheService) -> HeartbeatReply:
     """Keep the lease, and report progress."""
     with service.transaction() as db:
-        return queue.heartbeat(db, service.settings, agent.token_id, lease, beat)
+        return leasing.heartbeat(db, service.settings, agent.token_id, lease, beat)
 
 
 @router.post("/leases/{lease}/outcome", status_code=204)
 def end_lease(lease: UUID, outcome: Outcome, agent: Agent, service: TheService) -> None:
     """Deliver the result, or say why there is none. Sending a result twice changes nothing."""
     with service.transaction() as db:
-        queue.finish(db, service.settings, agent.token_id, lease, outcome)
+        leasing.finish(db, service.settings, agent.token_id, lease, outcome)
 
 
 @router.get("/leases/{lease}/firmware", **gives_bytes({}))
 def get_leased_firmware(lease: UUID, agent: Agent, service: TheService) -> StreamingResponse:
     """The firmware to flash."""
     with service.transaction() as db:
-        sha256 = queue.held_job(db, agent.token_id, lease).build.sha256
+        sha256 = leasing.held_job(db, agent.token_id, lease).build.sha256
     return stored(service, firmware_key(sha256))
 
 

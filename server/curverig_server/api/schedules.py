@@ -4,12 +4,12 @@ from fastapi import APIRouter
 from sqlalchemy import select
 
 from curverig_common.api.resources import ScheduleInfo, ScheduleRequest
-from curverig_server import schedules
-from curverig_server.access import TheService, may_read, may_submit
 from curverig_server.api.errors import documented
 from curverig_server.api.parameters import Id
+from curverig_server.auth.access import TheService, may_read, may_submit
 from curverig_server.errors import NotFound
-from curverig_server.models import Schedule
+from curverig_server.queue import schedules
+from curverig_server.storage.models import Schedule
 
 router = APIRouter(tags=["schedules"])
 

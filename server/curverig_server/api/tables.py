@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body
 
 from curverig_common.api.resources import Published
-from curverig_server.access import TheService, may_read, may_submit
-from curverig_server.tables import TABLES, Table
+from curverig_server.auth.access import TheService, may_read, may_submit
+from curverig_server.builds.tables import TABLES, Table
 
 router = APIRouter(tags=["tables"])
 

@@ -7,11 +7,11 @@ from fastapi import APIRouter, Path, Request
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
-from curverig_server import job_files
-from curverig_server.access import Agent, TheService, may_read
 from curverig_server.api.bodies import TAKES_BYTES, gives_bytes, received, stored
 from curverig_server.api.errors import documented
 from curverig_server.api.parameters import Id
+from curverig_server.auth.access import Agent, TheService, may_read
+from curverig_server.queue import job_files
 
 router = APIRouter(tags=["traces"], responses=documented(404, 409))
 

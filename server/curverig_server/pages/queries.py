@@ -9,11 +9,11 @@ from sqlalchemy.orm import Session, selectinload
 
 from curverig_common.api.report import Report
 from curverig_common.api.resources import BuildSummary
-from curverig_server.benches import is_online, suits
-from curverig_server.headlines import summary_of
-from curverig_server.models import Bench, Build, Job
-from curverig_server.reports import BuildFilter
+from curverig_server.builds.headlines import summary_of
+from curverig_server.builds.reports import BuildFilter
+from curverig_server.queue.benches import is_online, suits
 from curverig_server.settings import Settings
+from curverig_server.storage.models import Bench, Build, Job
 
 MOST_RANKED = 1000
 MOST_JOBS = 50

@@ -11,15 +11,15 @@ from curverig_common.claims import PAPERS
 from curverig_common.comparing.comparison import compare
 from curverig_common.jobs.options import Options
 from curverig_common.validation import validated
-from curverig_server import captures, tables
-from curverig_server.access import TheService, Viewer, may_view
 from curverig_server.api.parameters import PAGE_SIZE, Id, OptionalId
-from curverig_server.benches import bench_statuses
+from curverig_server.auth.access import TheService, Viewer, may_view
+from curverig_server.builds import captures, tables
+from curverig_server.builds.reports import BuildFilter, list_builds, report_of
 from curverig_server.errors import NotFound
 from curverig_server.pages import assets, queries
 from curverig_server.pages.rendering import render
 from curverig_server.pages.templating import media_type, report_as_file
-from curverig_server.reports import BuildFilter, list_builds, report_of
+from curverig_server.queue.benches import bench_statuses
 
 router = APIRouter(include_in_schema=False)
 

@@ -6,7 +6,7 @@ from curverig._cli.files import FOLDER
 from curverig._cli.output import stderr
 from curverig._cli.services import data_option, database_and_storage
 from curverig_common.errors import InputError
-from curverig_server.backup import back_up
+from curverig_server.storage.backup import back_up
 
 
 @click.command()

@@ -6,7 +6,7 @@ from curverig._cli.output import stderr
 from curverig._cli.services import open_service
 from curverig_common.api.resources import Scope
 from curverig_common.errors import InputError
-from curverig_server import tokens
+from curverig_server.auth import tokens
 from curverig_server.settings import Settings
 
 _FIRST_TOKENS: dict[str, Scope] = {"CURVERIG_ADMIN_TOKEN": "admin", "CURVERIG_AGENT_TOKEN": "agent"}

@@ -4,7 +4,7 @@ import click
 
 from curverig._cli.output import stderr
 from curverig._cli.services import data_option, database_and_storage
-from curverig_server.backup import restore
+from curverig_server.storage.backup import restore
 
 
 @click.command()

@@ -11,11 +11,11 @@ from curverig_common.api.resources import MAX_ID, BuildSummary, Page
 from curverig_common.api.submission import Line
 from curverig_common.jobs.options import Options
 from curverig_common.validation import SpellChecked
-from curverig_server.benches import is_as_asked, is_online, may_take, suits
+from curverig_server.builds.headlines import summary_of
 from curverig_server.errors import NotFound
-from curverig_server.headlines import summary_of
-from curverig_server.models import Bench, Build, Job
+from curverig_server.queue.benches import is_as_asked, is_online, may_take, suits
 from curverig_server.settings import Settings
+from curverig_server.storage.models import Bench, Build, Job
 
 _COPIED = ("id", "state", "board", "curve", "name", "sha256", "options", "created_at", "finished_at")
 _GIVEN = ("project", "branch", "commit", "label")

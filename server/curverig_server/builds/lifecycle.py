@@ -14,12 +14,12 @@ from curverig_common.errors import InputError
 from curverig_common.image.reader import read_image
 from curverig_common.jobs.options import Options, parse_options
 from curverig_server.clock import parse_moment
-from curverig_server.database import hold_lock, storable
 from curverig_server.errors import Conflict, NotFound, QueueFull, TooLarge
-from curverig_server.models import Build, Job
 from curverig_server.service import Service
 from curverig_server.settings import Settings
-from curverig_server.storage import firmware_key
+from curverig_server.storage.database import hold_lock, storable
+from curverig_server.storage.models import Build, Job
+from curverig_server.storage.objects import firmware_key
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from curverig_common.api.resources import Published
 from curverig_common.claims import Claim, LeakageClaim, RecordClaim
 from curverig_common.results import Record
-from curverig_server.models import PublishedTable
+from curverig_server.storage.models import PublishedTable
 
 Row = TypeVar("Row", bound=Record)
 

@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import Depends, Request, Security
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer, SecurityScopes
 
+from curverig_server.auth.tokens import Caller, caller_with_login, caller_with_token
 from curverig_server.errors import Forbidden, Unauthorized
 from curverig_server.service import Service
-from curverig_server.tokens import Caller, caller_with_login, caller_with_token
 
 LOGIN_COOKIE = "curverig_login"
 

@@ -19,13 +19,13 @@ from curverig_common.api.messages import (
 )
 from curverig_common.api.report import FINISHED, State
 from curverig_common.errors import InputError
-from curverig_server.benches import may_take
-from curverig_server.builds import update_state
-from curverig_server.database import storable
+from curverig_server.builds.headlines import record_result
+from curverig_server.builds.lifecycle import update_state
 from curverig_server.errors import Conflict, Forbidden, NotFound
-from curverig_server.headlines import record_result
-from curverig_server.models import Bench, Job, Worker
+from curverig_server.queue.benches import may_take
 from curverig_server.settings import Settings
+from curverig_server.storage.database import storable
+from curverig_server.storage.models import Bench, Job, Worker
 
 log = logging.getLogger(__name__)
 

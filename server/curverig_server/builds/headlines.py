@@ -9,7 +9,7 @@ from curverig_common.jobs.ct import CtResult
 from curverig_common.jobs.options import Options
 from curverig_common.jobs.spa import SpaResult
 from curverig_common.jobs.tvla import TvlaResult
-from curverig_server.models import Build, Job
+from curverig_server.storage.models import Build, Job
 
 
 def record_result(job: Job, result: JobResult) -> None:

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import func, or_, select, update
 
 from curverig_common.api.report import FINISHED
-from curverig_server.database import hold_lock
-from curverig_server.models import Build, Job
 from curverig_server.service import Service
-from curverig_server.storage import FIRMWARE, job_key
+from curverig_server.storage.database import hold_lock
+from curverig_server.storage.models import Build, Job
+from curverig_server.storage.objects import FIRMWARE, job_key
 
 
 def drop_job_files(service: Service) -> None:

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Iterator
 
 from curverig_common.api.resources import BuildSummary
-from curverig_server.reports import BuildFilter, list_builds
+from curverig_server.builds.reports import BuildFilter, list_builds
 from curverig_server.service import Service
 
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")

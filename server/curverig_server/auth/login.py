@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
-from curverig_server import tokens
-from curverig_server.access import LOGIN_COOKIE, TheService, check_same_origin
+from curverig_server.auth import tokens
+from curverig_server.auth.access import LOGIN_COOKIE, TheService, check_same_origin
 from curverig_server.pages.rendering import render
 
 router = APIRouter(include_in_schema=False)

@@ -9,10 +9,10 @@ import httpx
 from sqlalchemy import func, select, update
 
 from curverig_common.api.client import is_loopback
-from curverig_server.headlines import summary_of
-from curverig_server.models import Build
+from curverig_server.builds.headlines import summary_of
 from curverig_server.service import Service
 from curverig_server.settings import Settings
+from curverig_server.storage.models import Build
 
 log = logging.getLogger(__name__)
 

@@ -10,11 +10,11 @@ from curverig_common.api.resources import ScheduleInfo, ScheduleRequest
 from curverig_common.compatibility import divide
 from curverig_common.errors import CurverigError, InputError
 from curverig_common.jobs.options import Options, parse_options
-from curverig_server.builds import enqueue, find_build, keeps_firmware
+from curverig_server.builds.lifecycle import enqueue, find_build, keeps_firmware
 from curverig_server.clock import next_occurrence, time_of_day
-from curverig_server.models import Build, Json, Schedule
 from curverig_server.service import Service
 from curverig_server.settings import Settings
+from curverig_server.storage.models import Build, Json, Schedule
 
 log = logging.getLogger(__name__)
 

@@ -11,10 +11,10 @@ from curverig_common.api.messages import Registration
 from curverig_common.api.resources import BenchStatus
 from curverig_common.boards import board_named
 from curverig_common.errors import InputError
-from curverig_server.database import hold_lock
 from curverig_server.errors import Conflict
-from curverig_server.models import Bench, Job, Token, Worker
 from curverig_server.settings import Settings
+from curverig_server.storage.database import hold_lock
+from curverig_server.storage.models import Bench, Job, Token, Worker
 
 
 def register(db: Session, token_id: int, registration: Registration) -> UUID:

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from curverig_common.api.resources import SCOPES, Scope
 from curverig_server.errors import NotFound
-from curverig_server.models import Login, Token
+from curverig_server.storage.models import Login, Token
 
 LOGIN_LIFETIME = timedelta(days=30)
 _BROWSER_SCOPES = frozenset({"read", "submit"})

@@ -10,7 +10,7 @@ from sqlalchemy import Engine, inspect
 from curverig_common.errors import CurverigError, InputError
 from curverig_server.errors import NotFound
 from curverig_server.postgres.programs import find_client
-from curverig_server.storage import Storage
+from curverig_server.storage.objects import Storage
 
 _FORMAT = 1
 _MANIFEST, _DUMP, _FILES = "backup.json", "database.dump", "storage"

@@ -18,11 +18,11 @@ from curverig_common.api.captures import (
 )
 from curverig_common.api.report import FINISHED
 from curverig_common.api.resources import Page
-from curverig_server.database import storable
 from curverig_server.errors import Conflict, Forbidden, NotFound, QueueFull
-from curverig_server.models import Capture
 from curverig_server.service import Service
 from curverig_server.settings import Settings
+from curverig_server.storage.database import storable
+from curverig_server.storage.models import Capture
 
 _MOST_WAITING = 100
 _FOLDER = "captures"

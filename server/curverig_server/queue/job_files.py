@@ -3,11 +3,11 @@
 from typing import IO
 from uuid import UUID
 
-from curverig_server.builds import find_build
+from curverig_server.builds.lifecycle import find_build
 from curverig_server.errors import Conflict, NotFound
-from curverig_server.queue import held_job
+from curverig_server.queue.leasing import held_job
 from curverig_server.service import Service
-from curverig_server.storage import job_key
+from curverig_server.storage.objects import job_key
 
 
 def save_checkpoint(service: Service, token_id: int, lease_id: UUID, content: IO[bytes], sha256: str) -> None:

@@ -1,0 +1,1 @@
+"""Tokens, browser sessions, and who may do what."""

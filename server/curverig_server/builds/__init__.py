@@ -1,0 +1,1 @@
+"""What users submit and read back: builds, captures and published tables."""

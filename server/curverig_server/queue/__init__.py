@@ -1,0 +1,1 @@
+"""The queue: benches, leases, the files of running jobs, and schedules."""

@@ -1,0 +1,1 @@
+"""The database and the stored files, with their retention and backups."""
