@@ -4,7 +4,7 @@ import functools
 from random import Random
 from typing import NamedTuple
 
-from curverig_agents.harness import SEED_BYTES
+from curverig_agents.harness.protocol import SEED_BYTES
 from curverig_common import reference
 from curverig_common.curves import Curve
 from curverig_common.errors import FirmwareError

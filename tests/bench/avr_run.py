@@ -3,7 +3,7 @@
 import time
 
 from curverig_agents.benches.simulated import simulate
-from curverig_agents.harness import Harness
+from curverig_agents.harness.protocol import Harness
 from curverig_common.image.reader import read_image
 from curverig_common.operations.vectors import known_answers
 from curverig_firmware.build import build

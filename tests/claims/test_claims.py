@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from curverig_agents.claims import measure_claims, measure_records
+from curverig_agents.claims.costs import measure_claims, measure_records
 from curverig_common.claims import PAPERS, Goal, Published, goals, published_figures
 from curverig_common.image.reader import read_image
 from curverig_firmware.build import build

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from curverig_agents.benches.simulated import simulate
+from curverig_agents.harness import simpleserial
 from curverig_agents.stimuli import random_stimulus
-from curverig_common import simpleserial
 from curverig_common.boards import BOARDS
 from curverig_common.image.reader import read_image
 from curverig_common.operations.vectors import known_answers

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from curverig_agents.benches.simulated import simulate
-from curverig_agents.harness import Harness
+from curverig_agents.harness.protocol import Harness
 from curverig_common.boards import BOARDS, board_named
 from curverig_common.curves import CURVES
 from curverig_common.errors import InputError

@@ -3,7 +3,7 @@
 import pytest
 
 from curverig_agents.benches.simulated import simulate
-from curverig_agents.harness import Harness
+from curverig_agents.harness.protocol import Harness
 from curverig_agents.jobs.calls import checked_call
 from curverig_agents.stimuli import expected_result, random_stimulus, seeded
 from tests.support.firmware import in_sweep_unless, ours

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from curverig_agents.benches.simulated import simulate
-from curverig_agents.harness import Harness
+from curverig_agents.harness.protocol import Harness
 from curverig_agents.stimuli import Stimulus
 from curverig_common.curves import CURVES
 from curverig_common.operations.vectors import known_answers

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from curverig_agents.counters import resolve_cycles
+from curverig_agents.harness.counters import resolve_cycles
 from curverig_common.errors import BenchError, FirmwareError
 
 OVERHEAD, RETURN_CYCLES = 37, 4

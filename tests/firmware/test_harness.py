@@ -6,13 +6,13 @@ from dataclasses import replace
 import pytest
 
 from curverig_agents.benches.simulated import simulate
-from curverig_agents.harness import Harness
+from curverig_agents.harness.protocol import Harness
+from curverig_agents.harness.simpleserial import decode_reply, encode_frame, encode_request
 from curverig_agents.stimuli import Stimulus
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
 from curverig_common.errors import BenchError
 from curverig_common.image.reader import read_image
-from curverig_common.simpleserial import decode_reply, encode_frame, encode_request
 from curverig_firmware.build import build_recipe
 from curverig_firmware.recipe import Generated, Operation, Recipe
 

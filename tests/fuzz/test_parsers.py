@@ -17,11 +17,11 @@ from curverig_agents import _native
 from curverig_agents.benches.config import read_benches
 from curverig_agents.benches.simulated import SimulatedBench, simulate
 from curverig_agents.benches.simulated.link import SimulatedLink
-from curverig_agents.counters import resolve_cycles
+from curverig_agents.harness import simpleserial
+from curverig_agents.harness.counters import resolve_cycles
 from curverig_agents.jobs.local import check
 from curverig_agents.leakage.recorded import analyse_files
 from curverig_agents.trace_files import read_traces
-from curverig_common import simpleserial
 from curverig_common.api.captures import CaptureOptions
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES

@@ -5,8 +5,8 @@ import dataclasses
 import pytest
 
 from curverig_agents.benches.simulated import simulate
-from curverig_agents.harness import Harness
-from curverig_agents.jobs.bench import run_bench
+from curverig_agents.harness.protocol import Harness
+from curverig_agents.jobs.bench.job import run_bench
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.ct.job import run_ct
 from curverig_common.errors import FirmwareError

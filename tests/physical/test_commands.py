@@ -17,7 +17,7 @@ from curverig_agents.benches.simulated import simulate
 from curverig_agents.drivers import serial_ports
 from curverig_agents.drivers.extras import library
 from curverig_agents.drivers.flashers.base import hex_file, memory_of
-from curverig_agents.harness import Harness
+from curverig_agents.harness.protocol import Harness
 from curverig_agents.stimuli import random_stimulus, seeded
 from curverig_common.boards import BOARDS
 from curverig_common.errors import BenchError, InputError

@@ -12,11 +12,11 @@ from curverig_agents.agent.running import RunningAgent
 from curverig_agents.agent.worker import AgentSettings
 from curverig_agents.benches.simulated import SimulatedBench, simulate
 from curverig_agents.drivers.tools import run_tool
+from curverig_agents.harness import simpleserial
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.local import check
 from curverig_agents.jobs.run import run_job
 from curverig_agents.stimuli import random_stimulus, seeded
-from curverig_common import simpleserial
 from curverig_common.api.report import FINISHED
 from curverig_common.boards import board_named
 from curverig_common.curves import curve_named

@@ -6,7 +6,7 @@ from curverig_agents.benches.physical.harness import CarefulHarness
 from curverig_agents.benches.physical.link import SerialLink, Silence, open_link
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.emulation import clock
-from curverig_agents.harness import Harness
+from curverig_agents.harness.protocol import Harness
 from curverig_agents.stimuli import random_stimulus, seeded
 from curverig_common.errors import BenchError
 from curverig_common.jobs.options import Options

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curverig_agents.benches.inspection import Inspector
-from curverig_agents.harness import Answer, Harness
+from curverig_agents.harness.protocol import Answer, Harness
 from curverig_agents.leakage.sums import Sums
 from curverig_agents.stimuli import Stimulus
 from curverig_common.boards import Board

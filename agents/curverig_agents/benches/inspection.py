@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curverig_agents._native import Trail
-from curverig_agents.harness import Answer
+from curverig_agents.harness.protocol import Answer
 from curverig_agents.stimuli import Stimulus
 from curverig_common.jobs.bench import FunctionCost
 from curverig_common.jobs.ct import Secret

@@ -4,7 +4,7 @@ Real firmware answers it with "unknown command". The emulator answers in its pla
 count: it does not keep real time, so the host's own clock would misjudge how often a counter wrapped.
 """
 
-from curverig_common import simpleserial
+from curverig_agents.harness import simpleserial
 
 REQUEST = simpleserial.encode_request("E", b"emulator 1")
 _REPLY = "E"

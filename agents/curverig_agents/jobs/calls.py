@@ -1,7 +1,7 @@
 """Calls over the serial line, whose failures name their input."""
 
 from curverig_agents.benches.base import Target
-from curverig_agents.harness import Answer
+from curverig_agents.harness.protocol import Answer
 from curverig_agents.stimuli import Stimulus, require_right
 from curverig_common.errors import FirmwareError
 

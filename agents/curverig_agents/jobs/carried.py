@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from curverig_agents.benches.base import Target
-from curverig_agents.counters import WrongCount
+from curverig_agents.harness.counters import WrongCount
 from curverig_agents.jobs.calls import call
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.stimuli import Stimulus

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from curverig_agents.benches.base import Bench, Target
-from curverig_agents.jobs.bench import run_bench
+from curverig_agents.jobs.bench.job import run_bench
 from curverig_agents.jobs.calls import checked_call
 from curverig_agents.jobs.carried import blaming, carried_state
 from curverig_agents.jobs.context import JobContext
@@ -17,7 +17,7 @@ from curverig_common.jobs.options import JobName, Options
 
 
 def _run_spa(target: Target, options: Options, context: JobContext) -> JobResult:
-    from curverig_agents.jobs.spa import run_spa  # scipy.signal takes seconds to import.
+    from curverig_agents.jobs.spa.job import run_spa  # scipy.signal takes seconds to import.
 
     return run_spa(target, options, context)
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from curverig._cli.output import stdout
 from curverig._cli.waiting import require_done, wait_for
-from curverig_agents.claims import measure_claims, measure_records
-from curverig_agents.leakage_claims import measure_leakage_claims
+from curverig_agents.claims.costs import measure_claims, measure_records
+from curverig_agents.claims.leakage import measure_leakage_claims
 from curverig_common.api.client import Client
 from curverig_common.api.report import Report
 from curverig_common.boards import board_named

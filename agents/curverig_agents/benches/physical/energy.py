@@ -14,7 +14,7 @@ from typing import TypeVar
 from curverig_agents.benches.base import Energy
 from curverig_agents.benches.physical.session import Session
 from curverig_agents.drivers.meters.base import PowerMeter, Reading
-from curverig_agents.harness import Answer
+from curverig_agents.harness.protocol import Answer
 from curverig_common.errors import BenchError
 
 Result = TypeVar("Result")

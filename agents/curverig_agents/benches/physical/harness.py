@@ -1,6 +1,6 @@
 """The harness protocol on a line that can corrupt frames, and a board that can restart unasked."""
 
-from curverig_agents.harness import Harness
+from curverig_agents.harness.protocol import Harness
 from curverig_common.errors import BenchError
 
 # Timing, stack depth and the table of operations: replies that nothing else would show to be wrong.

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from curverig_agents.drivers.serial_ports import Port
 from curverig_agents.emulation import clock
-from curverig_common import simpleserial
+from curverig_agents.harness import simpleserial
 from curverig_common.errors import BenchError, FirmwareError
 
 # Beyond the board's own time: for USB or a network, and for a clock that runs slow.

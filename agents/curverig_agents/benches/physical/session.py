@@ -13,7 +13,7 @@ from curverig_agents.benches.physical.harness import CarefulHarness
 from curverig_agents.benches.physical.link import EmulatorLink, Silence, open_link
 from curverig_agents.drivers.chipwhisperer import BadCapture, ChipWhisperer
 from curverig_agents.drivers.tools import NotInstalled
-from curverig_agents.harness import Answer, Harness
+from curverig_agents.harness.protocol import Answer, Harness
 from curverig_agents.stimuli import Stimulus, expected_result
 from curverig_common.errors import BenchError, FirmwareError
 from curverig_common.image.reader import Image

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from curverig_agents.benches.base import Target
 from curverig_agents.benches.physical.session import Session
-from curverig_agents.harness import Answer, FieldOperation, Harness
+from curverig_agents.harness.protocol import Answer, FieldOperation, Harness
 from curverig_agents.stimuli import Stimulus
 
 

@@ -3,8 +3,8 @@
 from curverig_agents import _native
 from curverig_agents.benches.simulated.faults import run_to
 from curverig_agents.benches.simulated.link import SimulatedLink
-from curverig_agents.counters import WrongCount, resolve_cycles
-from curverig_agents.harness import Harness
+from curverig_agents.harness.counters import WrongCount, resolve_cycles
+from curverig_agents.harness.protocol import Harness
 from curverig_common.errors import BenchError, FirmwareError
 from curverig_common.image.reader import Image
 

@@ -14,7 +14,7 @@ from curverig_agents.benches.simulated.faults import crashed, hung, naming_crash
 from curverig_agents.benches.simulated.harness import SimulatedHarness
 from curverig_agents.benches.simulated.stack import deepest_write
 from curverig_agents.benches.simulated.state import live_state
-from curverig_agents.harness import SEED_BYTES, Answer
+from curverig_agents.harness.protocol import SEED_BYTES, Answer
 from curverig_agents.stimuli import Stimulus
 from curverig_common.errors import FirmwareError, InputError
 from curverig_common.image.reader import Image

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from curverig_agents.benches.base import Target
-from curverig_agents.harness import SEED_BYTES
+from curverig_agents.harness.protocol import SEED_BYTES
 from curverig_agents.jobs.calls import checked_call
 from curverig_agents.jobs.context import JobContext, Stopwatch
 from curverig_agents.jobs.ct.timing import Timed, with_secret

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from curverig_agents._native import LANES
 from curverig_agents.benches.base import Target
-from curverig_agents.harness import SEED_BYTES
+from curverig_agents.harness.protocol import SEED_BYTES
 from curverig_agents.jobs.calls import call, checked_call
 from curverig_agents.jobs.context import JobContext, Stopwatch
 from curverig_agents.stimuli import Stimulus, random_stimulus, require_right, seeded

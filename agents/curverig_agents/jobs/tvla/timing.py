@@ -3,7 +3,7 @@
 from collections import Counter
 
 from curverig_agents.benches.base import Target
-from curverig_agents.harness import SEED_BYTES
+from curverig_agents.harness.protocol import SEED_BYTES
 from curverig_agents.jobs.calls import checked_call
 from curverig_agents.jobs.tvla.checkpoint import State
 from curverig_agents.leakage.lengths import Timing, compare_lengths

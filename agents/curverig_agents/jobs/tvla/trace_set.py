@@ -1,7 +1,7 @@
 """Each trace's class and inputs: a pure function of the seed and the trace's number."""
 
 from curverig_agents.benches.base import Trace
-from curverig_agents.harness import SEED_BYTES
+from curverig_agents.harness.protocol import SEED_BYTES
 from curverig_agents.leakage.sums import FIXED, GROUPS
 from curverig_agents.stimuli import random_stimulus, seeded
 from curverig_common import reference

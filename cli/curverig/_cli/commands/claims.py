@@ -7,8 +7,8 @@ import click
 
 from curverig._cli.claim_tables import claims_table, leakage_table, records_table
 from curverig._cli.output import json_option, print_json, stderr
-from curverig_agents.claims import measure_claims, measure_records
-from curverig_agents.leakage_claims import measure_leakage_claims
+from curverig_agents.claims.costs import measure_claims, measure_records
+from curverig_agents.claims.leakage import measure_leakage_claims
 from curverig_common.api.client import Client
 from curverig_common.boards import board_named
 from curverig_common.claims import PAPERS, Goal, Published, goals, published_figures

@@ -7,7 +7,7 @@ from rich.progress import track
 from curverig._cli.files import FILE
 from curverig._cli.output import json_option, print_json, print_table, stderr
 from curverig_agents.benches.simulated import simulate
-from curverig_agents.harness import Answer
+from curverig_agents.harness.protocol import Answer
 from curverig_agents.jobs.calls import call
 from curverig_agents.stimuli import Stimulus
 from curverig_common.curves import Curve

@@ -4,9 +4,9 @@ import struct
 from dataclasses import dataclass, fields
 from typing import NamedTuple
 
-from curverig_agents.counters import resolve_cycles
-from curverig_agents.link import Link
-from curverig_common import simpleserial
+from curverig_agents.harness import simpleserial
+from curverig_agents.harness.counters import resolve_cycles
+from curverig_agents.harness.link import Link
 from curverig_common.errors import BenchError, FirmwareError, InputError, unknown_name
 from curverig_common.image.descriptor import Descriptor, parse_descriptor
 from curverig_common.image.reader import Image

@@ -2,8 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from curverig_agents.harness.simpleserial import (
+    MAX_DATA,
+    decode_frame,
+    decode_reply,
+    encode_frame,
+    encode_request,
+)
 from curverig_common.errors import BenchError
-from curverig_common.simpleserial import MAX_DATA, decode_frame, decode_reply, encode_frame, encode_request
 
 payloads = st.binary(max_size=MAX_DATA) | st.lists(st.sampled_from([0, 1, 255]), max_size=MAX_DATA).map(bytes)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from curverig_agents.benches.simulated import SimulatedBench
-from curverig_agents.claims import Builder
+from curverig_agents.claims.costs import Builder
 from curverig_agents.jobs.local import check
 from curverig_common.claims import SIDE_CHANNEL_CLAIMS, LeakageClaim, Published
 from curverig_common.errors import CurverigError

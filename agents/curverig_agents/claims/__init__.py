@@ -1,0 +1,1 @@
+"""Measures our builds against what the papers claim."""

@@ -1,0 +1,1 @@
+"""`bench`: is it right, and what does it cost?"""
