@@ -113,3 +113,9 @@ def test_a_pickle_is_never_run(tmp_path):
     assert not (tmp_path / "ran").exists()
     pickle.loads(pickle.dumps(Touches()))
     assert (tmp_path / "ran").exists()
+
+
+def test_ragged_text_gives_each_traces_length(tmp_path):
+    content = "9,2,7\n1,6,3\n5,4\n8\n"
+    assert read(tmp_path, content, ragged=True).each_length().tolist() == [3, 3, 2, 1]
+    assert read(tmp_path, content, ragged=True, traces_in="columns").each_length().tolist() == [4, 3, 2]

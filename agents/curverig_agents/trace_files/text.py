@@ -42,11 +42,14 @@ def read_text(path: Path, options: CaptureOptions, spool: Path) -> TraceTable:
     reader, labels, width = NumberReader(), [], len(first.cells) - len(skipped)
     count = full_lines = 0
     shortest = longest = width
+    widths: list[int] = []
     with spool.open("wb") as file:
         for line in itertools.chain([first], lines):
             values = reader.read(line, skipped)
             check_length(f"line {line.number}", len(line.cells), len(first.cells), options)
             shortest, longest = min(shortest, len(values)), max(longest, len(values))
+            if options.ragged:
+                widths.append(len(values))
             count, full_lines = count + 1, full_lines + (shortest == width)
             file.write(values[:width].tobytes().ljust(8 * width, b"\0"))
             if label_at is not None:
@@ -61,10 +64,14 @@ def read_text(path: Path, options: CaptureOptions, spool: Path) -> TraceTable:
     axis = int((timed and not counted) or rising)
     if way == "rows":
         table = from_stored(_from_column(axis, stored.cut(count, shortest)))
-        return table._replace(longest=longest - axis, labels=np.array(labels) if labels else None)
+        table = table._replace(longest=longest - axis, lengths=np.array(widths) - axis if widths else None)
+        return table._replace(labels=np.array(labels) if labels else None)
     if label_at is not None or longest > width:
         raise InputError("with traces in columns, labels need a file, and no line may outgrow the first")
-    return from_stored(_from_column(axis, stored.cut(full_lines, width)).transposed())._replace(longest=count)
+    table = from_stored(_from_column(axis, stored.cut(full_lines, width)).transposed())
+    # A column is as long as the lines that reach it.
+    lengths = count - np.searchsorted(np.sort(widths), np.arange(axis, width), side="right")
+    return table._replace(longest=count, lengths=lengths)
 
 
 def _split_head(lines: Iterator[Line], options: CaptureOptions) -> tuple[list[list[str]], Iterator[Line]]:
