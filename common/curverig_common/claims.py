@@ -24,8 +24,8 @@ SIDE_CHANNEL_CLAIMS = {
 }
 
 
-class Published(Record):
-    """One figure of a paper. `op` is scalarmult, or one of the build's field operations."""
+class PaperFigure(Record):
+    """One figure of a paper. `op` is scalarmult, or one of the build's field routines."""
 
     paper: str
     board: str
@@ -58,7 +58,7 @@ class Measurement(Record):
     cycles_kind: Literal["exact", "pipeline estimate"] = "exact"
     instructions: int | None = None
     flash_bytes: int | None = None
-    """Of the whole build, or of the functions that a field operation runs."""
+    """Of the whole build, or of the functions that a field routine runs."""
     note: str = ""
 
 
@@ -102,8 +102,8 @@ class LeakageClaim(Record):
     threshold: float
 
 
-def published_figures() -> list[Published]:
-    return [Published.model_validate(row) for row in _rows("published.csv")]
+def published_figures() -> list[PaperFigure]:
+    return [PaperFigure.model_validate(row) for row in _rows("published.csv")]
 
 
 def goals() -> list[Goal]:

@@ -62,13 +62,13 @@ _PANELS = [
         y="cycles",
     ),
     rows(
-        "Field operations",
+        "Field routines",
         "Cycles of each operation, in the newest build of each firmware.",
         f"""
         SELECT {FIRMWARE} AS firmware, each.*, {CYCLES_SOURCE} AS source, build
         FROM (SELECT * FROM {_LATEST}) newest, LATERAL (
             SELECT {_BY_OPERATION}
-            FROM reporting.field_operations WHERE build = newest.build HAVING count(*) > 0
+            FROM reporting.field_routines WHERE build = newest.build HAVING count(*) > 0
         ) each ORDER BY board, curve, mul
         """,
         width=HALF,

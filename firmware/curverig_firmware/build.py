@@ -9,22 +9,22 @@ from curverig_common.errors import InputError, unknown_name
 from curverig_common.image.reader import read_image
 from curverig_firmware import toolchain
 from curverig_firmware.cache import cached
-from curverig_firmware.catalogue import recipes_for, target_for
+from curverig_firmware.catalogue import platform_for, recipes_for
 from curverig_firmware.fit import fits, free_ram
 from curverig_firmware.linking import Input, compile_harness, link, link_with_record
 from curverig_firmware.recipe import ROOT, Recipe
-from curverig_firmware.sources import Tree, add_harness, add_operations
+from curverig_firmware.sources import Tree, add_harness, add_routines
 
 
-class Build(NamedTuple):
+class ListedBuild(NamedTuple):
     board: str
     name: str
 
 
-def list_builds() -> list[Build]:
+def list_builds() -> list[ListedBuild]:
     """Every build that fits its board."""
     return [
-        Build(board.name, name)
+        ListedBuild(board.name, name)
         for board in BOARDS.values()
         for name, recipe in recipes_for(board).items()
         if fits(board, recipe)
@@ -53,19 +53,19 @@ def build_recipe(board: Board, recipe: Recipe) -> bytes:
             f"{recipe.name} is too big for {board.name}: with its stack and the harness "
             f"it needs about {excess:,} bytes more than the {board.ram.bytes:,} of RAM"
         )
-    target, tree = target_for(board), Tree()
-    inputs = compile_harness(tree, add_harness(tree, board, target, recipe.curve, recipe.name), target)
+    platform, tree = platform_for(board), Tree()
+    inputs = compile_harness(tree, add_harness(tree, board, platform, recipe.curve, recipe.name), platform)
     inputs += [
-        Input("compiled", name, toolchain.compile_file(tree, name, target, recipe.compiler_flags))
+        Input("compiled", name, toolchain.compile_file(tree, name, platform, recipe.compiler_flags))
         for name in tree.add(recipe.sources)
     ]
     flash_bytes = None
-    if recipe.operations:
+    if recipe.routines:
         # The table keeps otherwise unused routines alive, so the size comes from the link without it.
         flash_bytes = read_image(link(tree, inputs)).stated_flash_bytes
-        table = add_operations(tree, board, recipe.operations)
-        inputs.append(Input("harness", table, toolchain.compile_file(tree, table, target)))
-    elf = link_with_record(tree, inputs, target, flash_bytes)
+        table = add_routines(tree, board, recipe.routines)
+        inputs.append(Input("harness", table, toolchain.compile_file(tree, table, platform)))
+    elf = link_with_record(tree, inputs, platform, flash_bytes)
     read_image(elf)
     return elf
 

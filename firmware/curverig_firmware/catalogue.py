@@ -1,16 +1,18 @@
-"""Finds each board's target and recipes, in its architecture's package."""
+"""Finds each board's platform and recipes, in its architecture's package."""
 
 import functools
 import importlib
 import pkgutil
 
 from curverig_common.boards import Board
-from curverig_firmware.recipe import ROOT, Recipe, Target
+from curverig_firmware.recipe import ROOT, Platform, Recipe
 
 
-def target_for(board: Board) -> Target:
-    target: Target = importlib.import_module(f"curverig_firmware.{_package(board)}.target").target(board)
-    return target
+def platform_for(board: Board) -> Platform:
+    platform: Platform = importlib.import_module(f"curverig_firmware.{_package(board)}.platform").platform(
+        board
+    )
+    return platform
 
 
 @functools.cache

@@ -8,7 +8,7 @@ from pathlib import Path
 from curverig_common.boards import Board
 from curverig_common.curves import Curve
 from curverig_common.errors import InputError
-from curverig_firmware.catalogue import target_for
+from curverig_firmware.catalogue import platform_for
 from curverig_firmware.recipe import Recipe
 from curverig_firmware.sources import LINK_SCRIPT, Tree, add_harness, write_files
 
@@ -20,19 +20,19 @@ _INCLUDED_SCRIPT = re.compile(r"^ *INCLUDE\s+(\S+)\n", re.MULTILINE)
 
 def harness_files(board: Board, curve: Curve, name: str, x_only: bool) -> dict[str, str]:
     """The harness, its link script, and the compiler's flags for the chip."""
-    target, tree = target_for(board), Tree()
-    files = _flatten(tree.closure(*add_harness(tree, board, target, curve, name, x_only)))
+    platform, tree = platform_for(board), Tree()
+    files = _flatten(tree.closure(*add_harness(tree, board, platform, curve, name, x_only)))
     scripts = tree.closure(LINK_SCRIPT)
     files[LINK_SCRIPT] = _INCLUDED_SCRIPT.sub(lambda match: scripts[match[1]], scripts[LINK_SCRIPT])
-    return files | {FLAGS_FILE: _lines(*(target.gcc[1:] or target.clang_flags))}
+    return files | {FLAGS_FILE: _lines(*(platform.gcc[1:] or platform.clang_flags))}
 
 
 def library_files(board: Board, recipe: Recipe) -> dict[str, str]:
     """One of our implementations without the harness, generated files included, and its flags for clang."""
-    target, tree = target_for(board), Tree()
-    add_harness(tree, board, target, recipe.curve, recipe.name)
+    platform, tree = platform_for(board), Tree()
+    add_harness(tree, board, platform, recipe.curve, recipe.name)
     files = _flatten(tree.closure("harness/curverig.h", *tree.add(recipe.sources)))
-    flags = [*target.clang_flags, "-O2", "-ffreestanding", "-fno-strict-aliasing", *recipe.compiler_flags]
+    flags = [*platform.clang_flags, "-O2", "-ffreestanding", "-fno-strict-aliasing", *recipe.compiler_flags]
     sources = [posixpath.basename(name) for name in tree.add(recipe.sources)]
     return files | {FLAGS_FILE: _lines(*flags), "curverig.sources": _lines(*sources)}
 

@@ -9,7 +9,7 @@ from typing import Literal
 from curverig_common.image.provenance import RECORD_SECTION, LinkRecord, may_differ_in_timing
 from curverig_common.results import Toolchain
 from curverig_firmware import objects, toolchain
-from curverig_firmware.recipe import Target
+from curverig_firmware.recipe import Platform
 from curverig_firmware.sources import HARNESS_PREFIX, Tree
 
 Role = Literal["harness", "helpers", "compiled", "prebuilt"]
@@ -40,13 +40,13 @@ class _Section:
     symbols: set[str] = field(default_factory=set)
 
 
-def compile_harness(tree: Tree, harness: list[str], target: Target) -> list[Input]:
+def compile_harness(tree: Tree, harness: list[str], platform: Platform) -> list[Input]:
     """The objects of the harness and the run-time helpers."""
     flags = ["-Os", "-fno-jump-tables"]
-    helpers = tree.add(target.runtime)
+    helpers = tree.add(platform.runtime)
     return [
-        *(Input("harness", name, toolchain.compile_file(tree, name, target, flags)) for name in harness),
-        *(Input("helpers", name, toolchain.compile_file(tree, name, target)) for name in helpers),
+        *(Input("harness", name, toolchain.compile_file(tree, name, platform, flags)) for name in harness),
+        *(Input("helpers", name, toolchain.compile_file(tree, name, platform)) for name in helpers),
     ]
 
 
@@ -68,14 +68,14 @@ def link(tree: Tree, inputs: Sequence[Input], flags: Sequence[str] = ()) -> byte
 
 
 def link_with_record(
-    tree: Tree, inputs: Sequence[Input], target: Target, flash_bytes: int | None = None
+    tree: Tree, inputs: Sequence[Input], platform: Platform, flash_bytes: int | None = None
 ) -> bytes:
     """`flash_bytes` takes the place of the link script's figure."""
     flags = [] if flash_bytes is None else [f"--defsym=curverig_flash_bytes={flash_bytes}"]
     record = LinkRecord(toolchain=_trace_origins(tree, inputs, flags), flash_bytes=flash_bytes)
     content = ", ".join(map(str, record.model_dump_json().encode()))
     name = tree.write("generated/record.s", f'.section {RECORD_SECTION}, ""\n.byte {content}\n')
-    data = toolchain.compile_file(tree, name, target, ["-g0"])
+    data = toolchain.compile_file(tree, name, platform, ["-g0"])
     return link(tree, [*inputs, Input("harness", name, data)], flags)
 
 
@@ -161,8 +161,8 @@ def _called(elf: bytes, callers: list[_Section], helpers: list[_Section]) -> Ite
             helper
             for helper in waiting
             if any(
-                target in helper.extent and any(place in caller.extent for caller in callers)
-                for place, target in references
+                platform in helper.extent and any(place in caller.extent for caller in callers)
+                for place, platform in references
             )
         ]
         waiting = [helper for helper in waiting if helper not in callers]

@@ -16,10 +16,10 @@ from curverig_common.image.descriptor import NAME_PATTERN
 from curverig_common.image.layout import TooBigError
 from curverig_common.image.reader import read_image
 from curverig_firmware import toolchain
-from curverig_firmware.catalogue import target_for
+from curverig_firmware.catalogue import platform_for
 from curverig_firmware.export import harness_files
 from curverig_firmware.linking import Input, compile_harness, link, link_with_record, yield_helpers
-from curverig_firmware.recipe import ROOT, Target
+from curverig_firmware.recipe import ROOT, Platform
 from curverig_firmware.sources import (
     HARNESS_PREFIX,
     LINK_SCRIPT,
@@ -82,7 +82,7 @@ def build_own(code: OwnCode) -> Built:
     linker = _link_with_clang if code.compiler == "clang" else _link_with_gcc
     with tempfile.TemporaryDirectory(prefix="curverig-") as folder:
         try:
-            built = linker(code, target_for(code.board), Path(folder))
+            built = linker(code, platform_for(code.board), Path(folder))
         except InputError as error:
             if re.search(
                 r"(undefined (symbol|reference to)|symbol not found)\W+curverig_scalarmult", str(error)
@@ -96,22 +96,27 @@ def build_own(code: OwnCode) -> Built:
     return built
 
 
-def _link_with_clang(code: OwnCode, target: Target, folder: Path) -> Built:
+def _link_with_clang(code: OwnCode, platform: Platform, folder: Path) -> Built:
     shutil.copy(ROOT / "runtime/string.h", folder)
-    compiler = [*toolchain.CLANG, *target.clang_flags, "-ffreestanding", "-Wno-unused-command-line-argument"]
+    compiler = [
+        *toolchain.CLANG,
+        *platform.clang_flags,
+        "-ffreestanding",
+        "-Wno-unused-command-line-argument",
+    ]
     paths, warnings = _compile(
-        code, [*compiler, "-fomit-frame-pointer"], folder, target.run_clang or toolchain.run
+        code, [*compiler, "-fomit-frame-pointer"], folder, platform.run_clang or toolchain.run
     )
     tree = Tree()
-    harness = add_harness(tree, code.board, target, code.curve, code.name, code.x_only)
-    inputs = compile_harness(tree, harness, target)
+    harness = add_harness(tree, code.board, platform, code.curve, code.name, code.x_only)
+    inputs = compile_harness(tree, harness, platform)
     inputs += [
         Input("prebuilt" if source.suffix in _PREBUILT else "compiled", str(source), path.read_bytes())
         for source, path in paths.items()
     ]
     inputs = yield_helpers(inputs)
     try:
-        return Built(link_with_record(tree, inputs, target), warnings)
+        return Built(link_with_record(tree, inputs, platform), warnings)
     except InputError as error:
         # What outgrows a 16-bit address space fails to link, and a forced link shows by how much.
         try:
@@ -123,24 +128,24 @@ def _link_with_clang(code: OwnCode, target: Target, folder: Path) -> Built:
         raise error
 
 
-def _link_with_gcc(code: OwnCode, target: Target, folder: Path) -> Built:
+def _link_with_gcc(code: OwnCode, platform: Platform, folder: Path) -> Built:
     """As the manual tells users to do from their own build system."""
-    if code.compiler not in target.gcc[:1]:
-        choices = " or ".join(["clang", *target.gcc[:1]])
+    if code.compiler not in platform.gcc[:1]:
+        choices = " or ".join(["clang", *platform.gcc[:1]])
         raise InputError(f"{code.compiler} does not compile for {code.board.name}: use {choices}")
-    _require_installed(target.gcc)
-    paths, warnings = _compile(code, target.gcc, folder, toolchain.run)
+    _require_installed(platform.gcc)
+    paths, warnings = _compile(code, platform.gcc, folder, toolchain.run)
 
     files = harness_files(code.board, code.curve, code.name, code.x_only)
     write_files(folder, files | {LINK_SCRIPT: for_our_link(files[LINK_SCRIPT])})
     harness = [Path(name) for name in files if name.endswith(_COMPILED)]
-    toolchain.run([*target.gcc, *_USER_FLAGS, "-Os", "-c", *map(str, harness)], folder)
+    toolchain.run([*platform.gcc, *_USER_FLAGS, "-Os", "-c", *map(str, harness)], folder)
     ours = [(folder / f"{path.stem}.o").rename(folder / f"{HARNESS_PREFIX}{path.stem}.o") for path in harness]
     # In a group, an archive is searched wherever it stands, so that libgcc cannot take its helpers' place.
     theirs = ["-Wl,--start-group", *(path.absolute() for path in paths.values()), "-Wl,--end-group"]
     objects = [*(path.name for path in ours), *theirs]
     flags = ["-nostartfiles", "-Wl,--gc-sections", "-T", LINK_SCRIPT, "-o", "out.elf"]
-    warnings += toolchain.run([*target.gcc, *flags, *map(str, objects)], folder)
+    warnings += toolchain.run([*platform.gcc, *flags, *map(str, objects)], folder)
     return Built((folder / "out.elf").read_bytes(), warnings)
 
 

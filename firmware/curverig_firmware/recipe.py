@@ -1,6 +1,6 @@
 """What an architecture tells the build driver.
 
-Each has a package here. Its module `target` defines `target(board) -> Target`, and each of its
+Each has a package here. Its module `platform` defines `platform(board) -> Platform`, and each of its
 modules whose name ends in `builds` defines `recipes(board) -> Iterable[Recipe]`.
 """
 
@@ -25,12 +25,12 @@ class Generated:
     text: Callable[[], str]
 
 
-Source = Path | Generated
+SourceFile = Path | Generated
 """A path lies under ROOT. It includes files by their path from its own folder, ROOT or harness/."""
 
 
 @dataclass(frozen=True)
-class Operation:
+class FieldRoutine:
     """A routine that the harness can run and time alone, as `symbol(result, a, b, argument)`."""
 
     name: str
@@ -45,12 +45,12 @@ class Operation:
 class Recipe:
     curve: Curve
     variant: str
-    sources: Sequence[Source]
+    sources: Sequence[SourceFile]
     """Together they define curverig_scalarmult. Sections that nothing reaches are dropped."""
     defines: Mapping[str, int | str] = field(default_factory=dict)
     flags: Sequence[str] = ()
     """After the usual ones, which include -O2."""
-    operations: Sequence[Operation] = ()
+    routines: Sequence[FieldRoutine] = ()
     """What only these reach does not count in flash_bytes, if it has a section of its own."""
     flash_bytes: int = 0
     ram_bytes: int = 0
@@ -66,7 +66,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Target:
+class Platform:
     clang_flags: Sequence[str]
     board_support: Path
     """The header that fills in harness/board.h."""
@@ -74,7 +74,7 @@ class Target:
     """Named curverig_harness_*, which is how a link script tells them from the implementation."""
     link_script: Path
     """For lld and GNU ld. It gets curverig_flash_start, curverig_ram_start and curverig_ram_end."""
-    runtime: Sequence[Source]
+    runtime: Sequence[SourceFile]
     """What clang's code calls. These count as the implementation's bytes where it uses them."""
     gcc: Sequence[str] = ()
     """The GCC that users may choose, and its flags for this chip."""

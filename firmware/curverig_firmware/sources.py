@@ -8,7 +8,7 @@ from pathlib import Path
 
 from curverig_common.boards import Board
 from curverig_common.curves import Curve
-from curverig_firmware.recipe import ROOT, Generated, Operation, Source, Target
+from curverig_firmware.recipe import ROOT, FieldRoutine, Generated, Platform, SourceFile
 
 INCLUDE_FOLDERS = (".", "generated", "harness")
 LINK_SCRIPT = "curverig.ld"
@@ -22,7 +22,7 @@ class Tree:
     def __init__(self) -> None:
         self._generated: dict[str, str] = {}
 
-    def add(self, sources: Iterable[Source]) -> list[str]:
+    def add(self, sources: Iterable[SourceFile]) -> list[str]:
         """The names of those that are to be compiled."""
         names = []
         for source in sources:
@@ -76,7 +76,7 @@ def header(defines: Mapping[str, object]) -> str:
 
 
 def add_harness(
-    tree: Tree, board: Board, target: Target, curve: Curve, name: str, x_only: bool = False
+    tree: Tree, board: Board, platform: Platform, curve: Curve, name: str, x_only: bool = False
 ) -> list[str]:
     """Adds the harness, its configuration and the link script, and gives the names to compile."""
     config = {
@@ -92,30 +92,30 @@ def add_harness(
     names = {"CURVERIG_CURVE": f'"{curve.name}"', "CURVERIG_NAME": f'"{name}"'}
     tree.write("generated/curverig_config.h", header(config))
     tree.write("generated/curverig_name.h", header(names))
-    tree.write("generated/board_support.h", f'#include "{_name_of(target.board_support)}"\n')
+    tree.write("generated/board_support.h", f'#include "{_name_of(platform.board_support)}"\n')
     tree.write(
         LINK_SCRIPT,
         f"curverig_flash_start = {board.flash.start:#x};\n"
         f"curverig_ram_start = {board.ram.start:#x};\n"
-        f"curverig_ram_end = {board.ram.end:#x};\n\n" + target.link_script.read_text(),
+        f"curverig_ram_end = {board.ram.end:#x};\n\n" + platform.link_script.read_text(),
     )
     harness = [ROOT / "harness/curverig_harness.c", ROOT / "harness/curverig_harness_descriptor.S"]
-    return tree.add([*target.startup, *harness])
+    return tree.add([*platform.startup, *harness])
 
 
-def add_operations(tree: Tree, board: Board, operations: Sequence[Operation]) -> str:
-    """Adds the table that the harness reads as `struct operation`."""
+def add_routines(tree: Tree, board: Board, routines: Sequence[FieldRoutine]) -> str:
+    """Adds the table that the harness reads as `struct routine`."""
     lines = ['.section .curverig_operations, "a"', ".balign 4"]
-    for operation in operations:
-        if len(operation.name) > 24:
-            raise ValueError(f"the operation name {operation.name!r} is over 24 characters")
-        sizes = (operation.a_bytes, operation.b_bytes, operation.result_bytes)
+    for routine in routines:
+        if len(routine.name) > 24:
+            raise ValueError(f"the routine name {routine.name!r} is over 24 characters")
+        sizes = (routine.a_bytes, routine.b_bytes, routine.result_bytes)
         offsets = [sum(-(-size // 8) * 8 for size in sizes[:count]) for count in (1, 2, 3)]
-        entry = struct.pack("<24s7H2x", operation.name.encode(), *sizes, *offsets, operation.argument)
+        entry = struct.pack("<24s7H2x", routine.name.encode(), *sizes, *offsets, routine.argument)
         lines.append(".byte " + ", ".join(map(str, entry)))
         in_words = board.architecture.code_pointer_step == 2
-        lines.append(f".short pm({operation.symbol})\n.short 0" if in_words else f".long {operation.symbol}")
-    return tree.write("generated/curverig_harness_operations.S", "\n".join(lines) + "\n")
+        lines.append(f".short pm({routine.symbol})\n.short 0" if in_words else f".long {routine.symbol}")
+    return tree.write("generated/curverig_harness_routines.S", "\n".join(lines) + "\n")
 
 
 def _name_of(path: Path) -> str:

@@ -13,7 +13,7 @@ import ziglang
 
 from curverig_common.errors import InputError
 from curverig_firmware.cache import cached
-from curverig_firmware.recipe import Target
+from curverig_firmware.recipe import Platform
 from curverig_firmware.sources import INCLUDE_FOLDERS, LINK_SCRIPT, Tree, for_our_link, write_files
 
 _ZIG_FOLDER = Path(ziglang.__file__).parent
@@ -43,16 +43,16 @@ def run(command: Sequence[str], folder: Path | None = None) -> str:
     return done.stderr
 
 
-def compile_file(tree: Tree, name: str, target: Target, flags: Sequence[str] = ()) -> bytes:
+def compile_file(tree: Tree, name: str, platform: Platform, flags: Sequence[str] = ()) -> bytes:
     """Compiles in a folder that holds only the files in the cache key, so that no input can be missed."""
     files = tree.closure(name)
-    arguments = [*target.clang_flags, *COMMON_FLAGS, *OUR_FLAGS, *flags, "-c", name, "-o", "out.o"]
+    arguments = [*platform.clang_flags, *COMMON_FLAGS, *OUR_FLAGS, *flags, "-c", name, "-o", "out.o"]
 
     def produce() -> bytes:
         with tempfile.TemporaryDirectory(prefix="curverig-") as folder:
             write_files(Path(folder), files)
             no_paths = ["-fdebug-compilation-dir=.", f"-fdebug-prefix-map={_HEADERS}=include"]
-            (target.run_clang or run)([*CLANG, *no_paths, *arguments], Path(folder))
+            (platform.run_clang or run)([*CLANG, *no_paths, *arguments], Path(folder))
             return Path(folder, "out.o").read_bytes()
 
     return cached((VERSION, arguments, files), produce)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from curverig_agents.claims.costs import measure_claims, measure_records
-from curverig_common.claims import PAPERS, Goal, Published, goals, published_figures
+from curverig_common.claims import PAPERS, Goal, PaperFigure, goals, published_figures
 from curverig_common.image.reader import read_image
 from curverig_firmware.build import build
 from tests.support.carries import Routines
@@ -22,7 +22,7 @@ def claims(*arguments):
 
 
 def figure(op, cycles=10**9, flash_bytes=None, name=BUILD):
-    return Published(
+    return PaperFigure(
         paper="nist-cortex-m0", board=BOARD, build=name, op=op, cycles=cycles, flash_bytes=flash_bytes
     )
 
@@ -43,7 +43,7 @@ def test_rows_are_distinct_and_cite_a_known_paper():
 def test_a_row_is_met_only_within_both_its_cycles_and_its_bytes():
     routines = Routines(BOARD, BUILD)
     routines("int_mul", 3, 5)
-    function = routines.image.symbols.function_named(routines.operations["int_mul"].symbol)
+    function = routines.image.symbols.function_named(routines.routines["int_mul"].symbol)
     # BL takes 3 cycles.
     cycles = routines.cycles["int_mul"] + 3
     size = measure_claims([figure("int_mul")], build)[0].flash_bytes

@@ -36,7 +36,7 @@ def test_the_cycle_counter_agrees_with_the_model_whatever_ran_before(name):
     counts = {answer.cycles for answer in target.inspector.multiply_all(stimuli)}
     for stimulus in stimuli:
         counts.add(target.harness.multiply(stimulus.scalar, stimulus.point).cycles)
-        target.harness.field_operation("sqr", bytes(image.curve.bytes))
+        target.harness.field_routine("sqr", bytes(image.curve.bytes))
     assert len(counts) == 1
 
 

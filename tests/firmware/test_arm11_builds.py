@@ -12,7 +12,7 @@ from curverig_common.curves import CURVES
 from curverig_firmware.arm11.builds import arithmetic
 from curverig_firmware.build import recipe_named
 from curverig_firmware.curves.formulas import small_constant
-from curverig_firmware.recipe import Generated, Operation
+from curverig_firmware.recipe import FieldRoutine, Generated
 from tests.support.carries import Routines, check_prime_field, rippling_values
 from tests.support.firmware import curve_of, ours
 
@@ -55,10 +55,10 @@ void look_up(fe *r, const fe *table, const uint8_t *index, unsigned count)
 """
 
 
-def wrapped(name, operation):
+def wrapped(name, routine):
     recipe = recipe_named(BOARD, name)
     sources = [*recipe.sources, Generated("wrappers.c", lambda: WRAPPERS)]
-    return Routines(BOARD.name, dataclasses.replace(recipe, sources=sources, operations=[operation]))
+    return Routines(BOARD.name, dataclasses.replace(recipe, sources=sources, routines=[routine]))
 
 
 @pytest.mark.parametrize("name", CYCLES)
@@ -93,7 +93,7 @@ def test_ladder_step(curve):
     """Its arithmetic has registers of its own choosing, so the field's test does not cover it."""
     field, rng = arithmetic(CURVES[curve]), Random(0)
     p, size, a24 = field.p, 4 * field.words, small_constant(CURVES[curve])
-    call = wrapped(f"{curve}-fast", Operation("step", "step", 5 * size, 1, 5 * size))
+    call = wrapped(f"{curve}-fast", FieldRoutine("step", "step", 5 * size, 1, 5 * size))
     values = rippling_values(size, field.largest, p)
     for _ in range(800):
         x2, z2, x3, z3, u = state = rng.choices(rng.choice([values, values[:12]]), k=5)
@@ -114,7 +114,7 @@ def test_ladder_step(curve):
 @pytest.mark.parametrize("curve", ["ted256", "ted384"])
 def test_lookup_gives_every_entry(curve):
     size, count = CURVES[curve].bytes, 33
-    call = wrapped(f"{curve}-paper", Operation("lookup", "look_up", count * size, 1, size, argument=count))
+    call = wrapped(f"{curve}-paper", FieldRoutine("lookup", "look_up", count * size, 1, size, argument=count))
     table = Random(0).getrandbits(8 * size * count)
     for index in range(count):
         assert call("lookup", table, index) == (table >> 8 * size * index) % 256**size

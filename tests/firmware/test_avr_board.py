@@ -12,7 +12,7 @@ from curverig_common.boards import BOARDS, board_named
 from curverig_common.curves import CURVES
 from curverig_common.errors import InputError
 from curverig_common.image.reader import read_image
-from curverig_firmware.catalogue import target_for
+from curverig_firmware.catalogue import platform_for
 from curverig_firmware.own import OwnCode, build_own
 from tests.support.firmware import flashed_chip
 from tests.support.needs import tool
@@ -49,7 +49,7 @@ def padded(data):
 
 @pytest.mark.parametrize("board", AVRS)
 def test_registers_and_bits_are_those_of_avr_libc(board):
-    header = target_for(board_named(board)).board_support
+    header = platform_for(board_named(board)).board_support
     text = header.read_text()
     text += header.with_name("atmega.h").read_text() if '"atmega.h"' in text else ""
     registers = re.findall(r"#define (\w+) REGISTER\((\w+)\)", text)

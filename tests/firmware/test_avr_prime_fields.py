@@ -72,9 +72,9 @@ def test_results_that_wrap_a_second_time(board, name):
             assert call("mul", a, wanted * radix * pow(a, -1, p) % p) % p == wanted
         if root := square_root(wanted * radix, p):
             assert [call("sqr", a) % p for a in (root, p - root)] == [wanted] * 2
-        if "cmul" in call.operations:
+        if "cmul" in call.routines:
             assert call("cmul", wanted * pow(abs(small_constant(curve)), -1, p) % p) % p == wanted
-        if "reduce" in call.operations:
+        if "reduce" in call.routines:
             for multiple in (0, 1, half, rng.randrange(p), (half**4 - 1 - wanted) // p):
                 assert call("reduce", wanted + multiple * p) % p == wanted
 

@@ -24,7 +24,7 @@ def test_fast_field(curve):
 @pytest.mark.parametrize("curve", RADIX)
 def test_divsteps_inversion(curve):
     call, p, rng = Routines(BOARD, f"{curve}-fast"), CURVES[curve].p, Random(0)
-    values = rippling_values(call.operations["inv"].a_bytes, p - 1, p)
+    values = rippling_values(call.routines["inv"].a_bytes, p - 1, p)
     values += [2**bit for bit in range(p.bit_length() - 1)] + [rng.randrange(p) for _ in range(200)]
     for value in values:
         assert call("inv", value) == (pow(value, -1, p) * RADIX[curve] ** 2 % p if value else 0)
@@ -37,14 +37,14 @@ def test_compact_field():
 @pytest.mark.parametrize("curve", ["p256", "p384", "p521"])
 def test_looped_products(curve):
     call = Routines(BOARD, f"{curve}-paper")
-    products = [name for name in call.operations if name.startswith("int_")]
+    products = [name for name in call.routines if name.startswith("int_")]
     assert {"int_mul", "int_sqr"} <= set(products)
     for name in products:
         check_integer_product(call, name, pairs=100)
 
 
 def check_reduction(call, name, modulus, second_operand=0):
-    size = call.operations[name].result_bytes
+    size = call.routines[name].result_bytes
     radix = 256**size
     values = rippling_values(size, radix - 1, modulus)
     for high, low in rippling_pairs(values, 100):
@@ -83,7 +83,7 @@ def test_reduction_by_any_modulus(bits):
 def test_routines_preserve_what_the_calling_convention_asks(build):
     call = Routines(BOARD, build)
     chip, marks = call._chip, [0xC0DE0000 + number for number in range(4, 12)]
-    for name in call.operations:
+    for name in call.routines:
         chip.registers = [*chip.registers[:4], *marks, *chip.registers[12:]]
         call(name, 1)
         assert chip.registers[4:12] == marks, name

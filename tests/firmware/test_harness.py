@@ -14,7 +14,7 @@ from curverig_common.curves import CURVES
 from curverig_common.errors import BenchError
 from curverig_common.image.reader import read_image
 from curverig_firmware.build import build_recipe
-from curverig_firmware.recipe import Generated, Operation, Recipe
+from curverig_firmware.recipe import FieldRoutine, Generated, Recipe
 
 # The scalar's first byte chooses what the call does, and the second how much of it.
 PROBE = """
@@ -48,8 +48,8 @@ void exclusive_or(uint8_t *result, const uint8_t *a, const uint8_t *b, unsigned 
         result[i] = a[i] ^ b[i];
 }
 """
-XOR = Operation("xor", "exclusive_or", 256, 256, 256, argument=256)
-RECIPE = Recipe(CURVES["x25519"], "probe", [Generated("probe.c", lambda: PROBE)], operations=[XOR])
+XOR = FieldRoutine("xor", "exclusive_or", 256, 256, 256, argument=256)
+RECIPE = Recipe(CURVES["x25519"], "probe", [Generated("probe.c", lambda: PROBE)], routines=[XOR])
 POINT = bytes([0, 0, 255, 1] * 8)
 
 
@@ -94,15 +94,15 @@ def test_random_bytes_are_sfc32_of_the_seed(target):
 
 def test_an_operation_on_2048_bits(target):
     a, b = bytes(range(256)), b"\x0f" * 256
-    result, cycles = target.harness.field_operation("xor", a, b)
+    result, cycles = target.harness.field_routine("xor", a, b)
     assert result == bytes(byte ^ 0x0F for byte in a)
     assert 256 < cycles < 256 * 40
-    operation = target.harness.field_operations()["xor"]
+    operation = target.harness.field_routines()["xor"]
     assert operation.address == target.image.symbols.function_named("exclusive_or").start
 
 
 def test_operations_do_not_count_as_flash(target):
-    without = read_image(build_recipe(target.image.board, replace(RECIPE, operations=[])))
+    without = read_image(build_recipe(target.image.board, replace(RECIPE, routines=[])))
     assert target.image.flash_bytes == without.flash_bytes < len(target.image.implementation)
     own = {
         function.name for function in without.symbols.functions if function.start in without.implementation

@@ -7,7 +7,7 @@ import pytest
 
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
-from curverig_firmware.recipe import ROOT, Generated, Operation, Recipe
+from curverig_firmware.recipe import ROOT, FieldRoutine, Generated, Recipe
 from tests.support import needs
 from tests.support.carries import Routines, rippling_pairs, rippling_values
 from tests.support.firmware import flashed_chip, ours
@@ -60,14 +60,14 @@ def bits_of(kind):
 @pytest.fixture(scope="module")
 def compiled_expressions():
     lines = ["#include <stdint.h>", "int curverig_scalarmult(void) { return 0; }"]
-    operations = []
+    routines = []
     for kind in TYPES:
         for name, (text, _) in EXPRESSIONS.items():
             lines.append(f"void {name}_{kind}({kind}_t *r, {kind}_t *a, {kind}_t *b) {{ *r = {text}; }}")
-            operations.append(Operation(f"{name}_{kind}", f"{name}_{kind}", *[bits_of(kind) // 8] * 3))
+            routines.append(FieldRoutine(f"{name}_{kind}", f"{name}_{kind}", *[bits_of(kind) // 8] * 3))
     source = Generated("expressions.c", lambda: "\n".join(lines))
     return Routines(
-        BOARD.name, Recipe(CURVES["x25519"], "helpers", [source], flags=["-fwrapv"], operations=operations)
+        BOARD.name, Recipe(CURVES["x25519"], "helpers", [source], flags=["-fwrapv"], routines=routines)
     )
 
 

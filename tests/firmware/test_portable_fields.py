@@ -12,7 +12,7 @@ ONE_CURVE_FOR_EACH_PRIME = ["p192", "p256", "p384", "p521", "mont256", "mont379"
 @pytest.mark.parametrize("board", ONE_BOARD_OF_EACH_KIND)
 def test_prime_field(board, curve):
     recipe = recipe_named(board_named(board), f"{curve}-portable")
-    check_prime_field(board, recipe, radix=256 ** recipe.operations[0].a_bytes, pairs=60)
+    check_prime_field(board, recipe, radix=256 ** recipe.routines[0].a_bytes, pairs=60)
 
 
 @pytest.mark.parametrize("board", ONE_BOARD_OF_EACH_KIND)

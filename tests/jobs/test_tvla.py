@@ -139,7 +139,7 @@ def test_each_test_set_varies_its_own_input(test_set, verdict):
 def test_a_function_limits_the_window_to_its_first_call():
     image = ours("x25519-fast")
     result = job("tvla", image, traces=8, function="fe_mul")
-    assert result.samples == simulate(image).harness.field_operation("mul", bytes(32), bytes(32))[1]
+    assert result.samples == simulate(image).harness.field_routine("mul", bytes(32), bytes(32))[1]
     assert result.covered_cycles[0] == result.curve.start > 0
 
 

@@ -49,18 +49,16 @@ def rippling_pairs(values, count):
 
 
 class Routines:
-    """Calls the routines in a build's table of operations, on a simulated chip."""
+    """Calls the routines in a build's table of routines, on a simulated chip."""
 
     def __init__(self, board_name, recipe):
         """`recipe` is a Recipe or the name of a build."""
         board = board_named(board_name)
         self.recipe = recipe_named(board, recipe) if isinstance(recipe, str) else recipe
         self.image = read_image(build_recipe(board, self.recipe))
-        self.operations = {operation.name: operation for operation in self.recipe.operations}
+        self.routines = {routine.name: routine for routine in self.recipe.routines}
         self.cycles = {}
-        self._addresses = {
-            name: self.image.symbols.address_of(o.symbol) for name, o in self.operations.items()
-        }
+        self._addresses = {name: self.image.symbols.address_of(o.symbol) for name, o in self.routines.items()}
         self._chip = flashed_chip(self.image)
         self._chip.run(1_000_000, until=self.image.symbols.function_named("curverig_main").start)
 
@@ -69,19 +67,19 @@ class Routines:
 
         Checks that the routine writes nothing else near it, and takes the same time on every call.
         """
-        operation, chip, start = self.operations[name], self._chip, self.image.stack_limit
+        routine, chip, start = self.routines[name], self._chip, self.image.stack_limit
         memory, places = bytearray(GUARD), {}
         operands = {
-            "a": a.to_bytes(operation.a_bytes, "little"),
-            "b": b.to_bytes(operation.b_bytes, "little"),
+            "a": a.to_bytes(routine.a_bytes, "little"),
+            "b": b.to_bytes(routine.b_bytes, "little"),
         }
-        for place, data in {**operands, None: b"\x5a" * operation.result_bytes}.items():
+        for place, data in {**operands, None: b"\x5a" * routine.result_bytes}.items():
             places[place] = len(memory)
             memory += data + GUARD + bytes(-len(data) % 8)
         chip.write_ram(start, bytes(memory))
 
         pointers = [start + places[place] for place in (over, "a", "b")]
-        chip.enter(self._addresses[name], [*pointers, operation.argument])
+        chip.enter(self._addresses[name], [*pointers, routine.argument])
         began, end = chip.cycles, chip.return_address
         chip.run(10**8, until=end)
         assert chip.pc == end, f"{name} does not return"
@@ -90,10 +88,10 @@ class Routines:
             assert self.image.board.has_cache, f"{name}'s cycles vary, at {a:#x}, {b:#x}"
 
         after = chip.read_ram(start, len(memory))
-        result = slice(places[over], places[over] + operation.result_bytes)
+        result = slice(places[over], places[over] + routine.result_bytes)
         memory[result] = after[result]
         if name.startswith("reduce"):
-            operand = slice(places["a"], places["a"] + operation.a_bytes)
+            operand = slice(places["a"], places["a"] + routine.a_bytes)
             memory[operand] = after[operand]
         assert after == memory, f"{name} writes outside its result"
         return int.from_bytes(after[result], "little")
@@ -119,27 +117,27 @@ def check_prime_field(board_name, recipe, radix=1, largest=None, largest_sum=Non
         "canonical": (largest, p - 1, lambda a, _: a),
         "inv": (largest, largest, lambda a, _: pow(a, p - 2, p) * radix**2),
     }
-    assert "mul" in call.operations
-    for name in sorted(meanings.keys() & call.operations.keys()):
-        operation, (most_in, most_out, meaning) = call.operations[name], meanings[name]
-        values = rippling_values(operation.a_bytes, most_in, p)
+    assert "mul" in call.routines
+    for name in sorted(meanings.keys() & call.routines.keys()):
+        routine, (most_in, most_out, meaning) = call.routines[name], meanings[name]
+        values = rippling_values(routine.a_bytes, most_in, p)
         if name == "inv":
             values = [0, 1, most_in, values[-1]]
-        cases = rippling_pairs(values, pairs) if operation.b_bytes else [(a, 0) for a in values]
-        for (a, b), over in zip(cases, itertools.cycle([None, "a", "b" if operation.b_bytes else None])):
+        cases = rippling_pairs(values, pairs) if routine.b_bytes else [(a, 0) for a in values]
+        for (a, b), over in zip(cases, itertools.cycle([None, "a", "b" if routine.b_bytes else None])):
             result = call(name, a, b, over)
             assert result % p == meaning(a, b) % p, f"{name}({a:#x}, {b:#x}) is wrong, written over {over}"
             assert result <= most_out, f"{name}({a:#x}, {b:#x}) is out of range"
-    for name in sorted({"int_mul", "int_sqr"} & call.operations.keys()):
+    for name in sorted({"int_mul", "int_sqr"} & call.routines.keys()):
         check_integer_product(call, name, pairs=pairs)
     return call
 
 
 def check_integer_product(call, name, largest=None, pairs=300):
-    """For a multiplication, or a squaring if the operation has no second operand."""
-    operation = call.operations[name]
-    values = rippling_values(operation.a_bytes, largest or 256**operation.a_bytes - 1)
-    if operation.b_bytes:
+    """For a multiplication, or a squaring if the routine has no second operand."""
+    routine = call.routines[name]
+    values = rippling_values(routine.a_bytes, largest or 256**routine.a_bytes - 1)
+    if routine.b_bytes:
         for a, b in rippling_pairs(values, pairs):
             assert call(name, a, b) == a * b, f"{name}({a:#x}, {b:#x}) is wrong"
     else:
@@ -148,7 +146,7 @@ def check_integer_product(call, name, largest=None, pairs=300):
 
 
 def check_tower_field(board_name, recipe):
-    """Checks all of a tower build's operations against polynomial arithmetic."""
+    """Checks all of a tower build's routines against polynomial arithmetic."""
     routines, q = Routines(board_name, recipe), tower.Q
     meanings = {
         "add": lambda a, b: (a + b) % q,
@@ -166,9 +164,9 @@ def check_tower_field(board_name, recipe):
     rng = np.random.default_rng(0)
     elements = [np.full(32, value) for value in (0, 1, 119, 120, 238)] + [tower.ONE, tower.T]
     elements += [*rng.choice([0, 238], (4, 32)), *rng.integers(0, q, (4, 32))]
-    for name, operation in routines.operations.items():
-        cases = rippling_pairs(elements, 20) if operation.b_bytes else [(a,) for a in elements]
-        places = [None, "a", "b" if operation.b_bytes else None]
+    for name, routine in routines.routines.items():
+        cases = rippling_pairs(elements, 20) if routine.b_bytes else [(a,) for a in elements]
+        places = [None, "a", "b" if routine.b_bytes else None]
         for operands, over in zip(cases, itertools.cycle(places)):
             numbers = [int.from_bytes(bytes(element.tolist()), "little") for element in operands]
             result = routines(name, *numbers, over=over).to_bytes(32, "little")

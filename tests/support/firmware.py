@@ -57,7 +57,7 @@ def wrapped_elf(body, name="x25519-fast", board="stm32l053"):
     recipe = recipe_named(BOARDS[board], name)
     sources = [*recipe.sources, Generated("wrapper.c", lambda: text)]
     defines = {**recipe.defines, "curverig_scalarmult": "wrapped"}
-    return build_recipe(BOARDS[board], replace(recipe, sources=sources, defines=defines, operations=()))
+    return build_recipe(BOARDS[board], replace(recipe, sources=sources, defines=defines, routines=()))
 
 
 def wrapped(*arguments, **keywords):

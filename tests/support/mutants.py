@@ -59,7 +59,7 @@ class Mutant:
     def built(self):
         """The image, and the file and the line of the leak."""
         board = BOARDS[self.board]
-        recipe = replace(build.recipe_named(board, self.name), operations=())
+        recipe = replace(build.recipe_named(board, self.name), routines=())
         tree = Tree()
         anchor, source = self._where()
         [(file, text, found)] = [

@@ -7,7 +7,7 @@ import bincopy
 from curverig_agents.benches.simulated import simulate
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
-from curverig_firmware.catalogue import target_for
+from curverig_firmware.catalogue import platform_for
 from curverig_firmware.own import OwnCode, build_own
 from curverig_firmware.toolchain import CLANG
 from tests.support.needs import tool
@@ -21,12 +21,12 @@ def written(path, text):
 
 
 def gcc(board):
-    name, *flags = target_for(BOARDS[board]).gcc
+    name, *flags = platform_for(BOARDS[board]).gcc
     return [tool(name), *flags]
 
 
 def clang(board):
-    return [*CLANG, *target_for(BOARDS[board]).clang_flags, "-ffreestanding"]
+    return [*CLANG, *platform_for(BOARDS[board]).clang_flags, "-ffreestanding"]
 
 
 def printed(*command):

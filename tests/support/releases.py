@@ -19,15 +19,15 @@ _PARTS = ("common", "firmware", "agents", "server", "cli", "migrations")
 _UNOPTIMISED = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": "0", "CARGO_PROFILE_RELEASE_CODEGEN_UNITS": "16"}
 # What a later release might add: each file, the text to find in it, and what takes its place.
 _ADDITIONS = [
-    ("options.py", '"spa", "tvla"]\n', '"spa", "tvla", "glitch"]\n'),
-    ("options.py", '"special-points"]\n', '"special-points", "nonce"]\n'),
+    ("jobs/options.py", '"spa", "tvla"]\n', '"spa", "tvla", "glitch"]\n'),
+    ("jobs/options.py", '"special-points"]\n', '"special-points", "nonce"]\n'),
     (
-        "options.py",
+        "jobs/options.py",
         "\n    @field_validator(",
         '    warmth: int = Field(20, description="Degrees")\n\n    @field_validator(',
     ),
     (
-        "captures.py",
+        "api/captures.py",
         "\n    @field_validator(",
         '    smooth: int = Field(0, description="Samples")\n\n    @field_validator(',
     ),

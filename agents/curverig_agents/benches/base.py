@@ -30,7 +30,7 @@ class Trace(NamedTuple):
 
 
 @dataclass
-class Capture:
+class Recording:
     answers: list[Answer]
     """One for each trace; or none, where the scope was let off finishing the calls."""
     retaken: int = 0
@@ -38,7 +38,7 @@ class Capture:
     levels: list[float] = field(default_factory=list)
     """Each trace's mean sample, from a scope that can drift."""
 
-    def extend(self, later: "Capture") -> None:
+    def extend(self, later: "Recording") -> None:
         self.answers += later.answers
         self.retaken += later.retaken
         self.levels += later.levels
@@ -64,10 +64,10 @@ class Scope(Protocol):
 
     def record(
         self, traces: Sequence[Trace], window: range, finish: bool
-    ) -> tuple[NDArray[np.int16], Capture]:
+    ) -> tuple[NDArray[np.int16], Recording]:
         """A row of samples for each trace."""
 
-    def accumulate(self, traces: Sequence[Trace], window: range, finish: bool, sums: Sums) -> Capture:
+    def accumulate(self, traces: Sequence[Trace], window: range, finish: bool, sums: Sums) -> Recording:
         """Adds each trace to its group of `sums`, which is as long as the window."""
 
     def estimate_seconds(

@@ -12,7 +12,7 @@ from curverig_agents.benches.simulated.inspector import SimulatedInspector
 from curverig_agents.jobs.calls import checked_call
 from curverig_agents.stimuli import field_operand, random_stimulus, seeded
 from curverig_common.boards import board_named
-from curverig_common.claims import Claim, Goal, Measurement, Published, RecordClaim
+from curverig_common.claims import Claim, Goal, Measurement, PaperFigure, RecordClaim
 from curverig_common.errors import CurverigError
 from curverig_common.image.reader import read_image
 
@@ -33,7 +33,7 @@ class _Subject(NamedTuple):
     op: str = _SCALARMULT
 
 
-def measure_claims(figures: Sequence[Published], builder: Builder) -> list[Claim]:
+def measure_claims(figures: Sequence[PaperFigure], builder: Builder) -> list[Claim]:
     subjects = [_Subject(figure.board, figure.build, figure.op) for figure in figures]
     claims = []
     for figure, measured in zip(figures, _measure_all(subjects, builder), strict=True):
@@ -69,13 +69,13 @@ def measure_records(goals: Sequence[Goal], builder: Builder) -> list[RecordClaim
     ]
 
 
-def _reaches(figure: Published | Goal, cycles: int | None, flash_bytes: int | None) -> bool:
+def _reaches(figure: PaperFigure | Goal, cycles: int | None, flash_bytes: int | None) -> bool:
     if cycles is None or flash_bytes is None:
         return False
     return cycles <= figure.cycles and flash_bytes <= (figure.flash_bytes or flash_bytes)
 
 
-def _as_its_paper_counts(figure: Published, measured: Measurement) -> tuple[int | None, str]:
+def _as_its_paper_counts(figure: PaperFigure, measured: Measurement) -> tuple[int | None, str]:
     architecture = board_named(figure.board).architecture
     if (figure.paper, figure.board) == _COUNTS_INSTRUCTIONS:
         count, call, counted = measured.instructions, 1, "instructions, with call and saves"
@@ -126,10 +126,10 @@ def _measure(target: Target, subject: _Subject) -> Measurement:
     measured = Measurement(board=subject.board, build=subject.build)
     measured.cycles_kind = image.board.simulated_cycles
     if subject.op != _SCALARMULT:
-        operation = target.harness.field_operation_named(subject.op)
-        a, b = field_operand(operation.a_bytes, rng), field_operand(operation.b_bytes, rng)
-        measured.cycles = target.harness.field_operation(subject.op, a, b)[1]
-        measured.instructions, measured.flash_bytes = inspector.operation_cost(subject.op, a, b)
+        routine = target.harness.field_routine_named(subject.op)
+        a, b = field_operand(routine.a_bytes, rng), field_operand(routine.b_bytes, rng)
+        measured.cycles = target.harness.field_routine(subject.op, a, b)[1]
+        measured.instructions, measured.flash_bytes = inspector.routine_cost(subject.op, a, b)
         return measured
 
     stimulus = random_stimulus(image.curve, rng)

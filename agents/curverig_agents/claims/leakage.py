@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from curverig_agents.benches.simulated import SimulatedBench
 from curverig_agents.claims.costs import Builder
 from curverig_agents.jobs.local import check
-from curverig_common.claims import SIDE_CHANNEL_CLAIMS, LeakageClaim, Published
+from curverig_common.claims import SIDE_CHANNEL_CLAIMS, LeakageClaim, PaperFigure
 from curverig_common.errors import CurverigError
 from curverig_common.image.reader import read_image
 from curverig_common.jobs.options import Options
@@ -14,7 +14,7 @@ from curverig_common.jobs.options import Options
 _OPTIONS = Options(jobs=("ct", "spa", "tvla"), traces=128)
 
 
-def measure_leakage_claims(figures: Iterable[Published], build: Builder) -> list[LeakageClaim]:
+def measure_leakage_claims(figures: Iterable[PaperFigure], build: Builder) -> list[LeakageClaim]:
     """One row for each `paper` build that the figures name."""
     rows = dict.fromkeys(
         (each.paper, each.board, each.build) for each in figures if each.build.endswith("-paper")

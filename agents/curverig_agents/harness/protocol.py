@@ -13,7 +13,7 @@ from curverig_common.image.reader import Image
 
 SEED_BYTES = 16
 
-_OPERATION = struct.Struct("<24s5H6xI")
+_ROUTINE = struct.Struct("<24s5H6xI")
 _PIECE_BYTES = 240
 # The harness needs a few hundred cycles for each byte, and paints the stack before a call.
 _HARNESS_CYCLES = 1_000_000
@@ -27,7 +27,7 @@ class Answer(NamedTuple):
 
 
 @dataclass(frozen=True)
-class FieldOperation:
+class RoutineEntry:
     """Operands and results are little-endian, in the build's own representation."""
 
     name: str
@@ -51,7 +51,7 @@ class Harness:
             _HARNESS_CYCLES + _LONGEST_EXCHANGE_BITS * image.board.clock_hz // image.board.baud
         )
         self._sent_at = 0
-        self._operations: dict[str, FieldOperation] | None = None
+        self._routines: dict[str, RoutineEntry] | None = None
 
     def identify(self) -> Descriptor:
         """Checks that the board runs this image's harness."""
@@ -95,46 +95,46 @@ class Harness:
         """How deep the last call wrote below its caller's stack."""
         return int.from_bytes(self._ask("d"), "little")
 
-    def field_operations(self) -> dict[str, FieldOperation]:
-        if self._operations is None:
+    def field_routines(self) -> dict[str, RoutineEntry]:
+        if self._routines is None:
             entries = (self._ask("o", subcommand=index) for index in range(256))
-            operations = [self._parse_operation(*entry) for entry in enumerate(iter(entries.__next__, b""))]
-            self._operations = {operation.name: operation for operation in operations}
-        return self._operations
+            routines = [self._parse_routine(*entry) for entry in enumerate(iter(entries.__next__, b""))]
+            self._routines = {routine.name: routine for routine in routines}
+        return self._routines
 
-    def field_operation_named(self, name: str) -> FieldOperation:
-        if name not in self.field_operations():
-            raise unknown_name("field operation", name, self.field_operations())
-        return self.field_operations()[name]
+    def field_routine_named(self, name: str) -> RoutineEntry:
+        if name not in self.field_routines():
+            raise unknown_name("field routine", name, self.field_routines())
+        return self.field_routines()[name]
 
-    def field_operation(self, name: str, a: bytes, b: bytes = b"") -> tuple[bytes, int]:
+    def field_routine(self, name: str, a: bytes, b: bytes = b"") -> tuple[bytes, int]:
         """The raw result, and the cycles from the routine's first instruction through its return."""
-        operation = self.start_field_operation(name, a, b)
-        _, _, cycles = self._finish_call("f", operation.address)
-        end = operation.result_offset + operation.result_bytes
+        routine = self.start_field_routine(name, a, b)
+        _, _, cycles = self._finish_call("f", routine.address)
+        end = routine.result_offset + routine.result_bytes
         pieces = [
             self._ask("g", at.to_bytes(2, "little"), min(_PIECE_BYTES, end - at))
-            for at in range(operation.result_offset, end, _PIECE_BYTES)
+            for at in range(routine.result_offset, end, _PIECE_BYTES)
         ]
         return b"".join(pieces), cycles
 
-    def start_field_operation(self, name: str, a: bytes, b: bytes = b"") -> FieldOperation:
-        operation = self.field_operation_named(name)
-        _require_length(f"first operand of {name}", a, operation.a_bytes)
-        _require_length(f"second operand of {name}", b, operation.b_bytes)
-        operands = a.ljust(operation.b_offset, b"\0") + b
+    def start_field_routine(self, name: str, a: bytes, b: bytes = b"") -> RoutineEntry:
+        routine = self.field_routine_named(name)
+        _require_length(f"first operand of {name}", a, routine.a_bytes)
+        _require_length(f"second operand of {name}", b, routine.b_bytes)
+        operands = a.ljust(routine.b_offset, b"\0") + b
         for at in range(0, len(operands), _PIECE_BYTES):
             self._ask("l", at.to_bytes(2, "little") + operands[at : at + _PIECE_BYTES])
 
-        self._send("f", subcommand=operation.index)
-        return operation
+        self._send("f", subcommand=routine.index)
+        return routine
 
-    def _parse_operation(self, index: int, entry: bytes) -> FieldOperation:
-        if len(entry) != _OPERATION.size:
-            raise FirmwareError("the firmware's table of field operations is damaged")
-        name, *layout, pointer = _OPERATION.unpack(entry)
+    def _parse_routine(self, index: int, entry: bytes) -> RoutineEntry:
+        if len(entry) != _ROUTINE.size:
+            raise FirmwareError("the firmware's table of field routines is damaged")
+        name, *layout, pointer = _ROUTINE.unpack(entry)
         address = self.image.board.architecture.code_address(pointer)
-        return FieldOperation(name.rstrip(b"\0").decode("ascii", "replace"), index, address, *layout)
+        return RoutineEntry(name.rstrip(b"\0").decode("ascii", "replace"), index, address, *layout)
 
     def _finish_call(self, command: str, entry: int) -> tuple[bytes, int, int]:
         """The data, the acknowledgement's code and the cycles of the function at `entry`."""

@@ -50,7 +50,7 @@ def claims_table(claims: Sequence[Claim]) -> ClaimTable:
         for claim in claims
     ]
     legend = [f"[{number}] Ours is {counted}." for number, counted in enumerate(countings, 1)]
-    legend.append("A field operation's bytes are those of all the functions that it runs.")
+    legend.append("A field routine's bytes are those of all the functions that it runs.")
     if any(map(_pipeline, claims)):
         legend.append("A pipeline estimate starts from cold caches, which dominate a short operation.")
     legend += [f"{paper}: {PAPERS[paper]}." for paper in dict.fromkeys(claim.paper for claim in claims)]

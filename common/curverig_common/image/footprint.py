@@ -14,11 +14,11 @@ Segments = list[tuple[int, bytes]]
 _MOST_HARNESS_BYTES = 8192
 # Padding between the harness's symbols, and the jump table that GCC may give its command loop.
 _MOST_UNNAMED_BYTES = 128
-# A table of operations moves the code, and so the padding before its most aligned section.
+# A table of routines moves the code, and so the padding before its most aligned section.
 _MOST_SHIFT_BYTES = 4
 
-# The harness's `struct operation`: a name, sizes and offsets, and the routine.
-_OPERATION = struct.Struct("<24s16xI")
+# The harness's `struct routine`: a name, sizes and offsets, and the routine.
+_ROUTINE = struct.Struct("<24s16xI")
 
 _HARNESS_SOURCES = ("curverig_harness.c", "curverig_harness_start.c")
 _HARNESS_GLOBALS = ("curverig_reset", "curverig_main", "curverig_random")
@@ -27,7 +27,7 @@ _HARNESS_GLOBALS = ("curverig_reset", "curverig_main", "curverig_random")
 def measure_flash_bytes(
     descriptor: Descriptor, segments: Segments, symbols: Symbols, record: LinkRecord | None
 ) -> int:
-    """All that is loaded, less the harness and what only a table of operations reaches.
+    """All that is loaded, less the harness and what only a table of routines reaches.
 
     Only that last part cannot be measured exactly. There the stated figure holds, or the record's,
     unless the implementation's own calls show it to be too small.
@@ -35,10 +35,10 @@ def measure_flash_bytes(
     start, end = descriptor.implementation.start, descriptor.implementation.stop
     padding = -end % descriptor.board.architecture.int_bytes
     counted = sum(map(len, _within(segments, start, descriptor.image_end))) - padding
-    table, routines = _operations(descriptor, segments)
+    table, routines = _routines(descriptor, segments)
     stated = record.flash_bytes if record else descriptor.stated_flash_bytes
     if routines and stated is not None:
-        least = _least_without_operations(descriptor, segments, routines, counted)
+        least = _least_without_routines(descriptor, segments, routines, counted)
         if least - _MOST_SHIFT_BYTES <= stated <= counted + _MOST_SHIFT_BYTES:
             counted = stated
     return counted + _after_image(descriptor, segments, symbols) + _among_harness(descriptor, symbols, table)
@@ -48,13 +48,13 @@ def _within(segments: Segments, start: int, stop: int) -> list[bytes]:
     return [data[max(start - address, 0) : max(stop - address, 0)] for address, data in segments]
 
 
-def _operations(descriptor: Descriptor, segments: Segments) -> tuple[range, set[int]]:
+def _routines(descriptor: Descriptor, segments: Segments) -> tuple[range, set[int]]:
     """The bytes of the descriptor and of the table that follows it, and the routines that the table names."""
     first = descriptor.descriptor_address
     data = b"".join(_within(segments, first, descriptor.implementation.start))
     at, routines = -(-length_of(data) // 4) * 4, set()
-    while at + _OPERATION.size <= len(data):
-        name, pointer = _OPERATION.unpack_from(data, at)
+    while at + _ROUTINE.size <= len(data):
+        name, pointer = _ROUTINE.unpack_from(data, at)
         address = descriptor.board.architecture.code_address(pointer)
         if (
             address not in descriptor.implementation
@@ -62,11 +62,11 @@ def _operations(descriptor: Descriptor, segments: Segments) -> tuple[range, set[
         ):
             break
         routines.add(address)
-        at += _OPERATION.size
+        at += _ROUTINE.size
     return range(first, first + at), routines
 
 
-def _least_without_operations(
+def _least_without_routines(
     descriptor: Descriptor, segments: Segments, routines: set[int], whole: int
 ) -> int:
     extent = descriptor.implementation

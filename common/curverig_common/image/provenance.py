@@ -44,7 +44,7 @@ class LinkRecord(_Versioned):
 
     toolchain: Toolchain
     flash_bytes: int | None = None
-    """Of the link without the table of operations, where there is one."""
+    """Of the link without the table of routines, where there is one."""
 
 
 def read_record(symbols: Symbols) -> LinkRecord | None:

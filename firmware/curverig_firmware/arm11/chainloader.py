@@ -6,14 +6,14 @@ from curverig_common.boards import board_named
 from curverig_common.curves import curve_named
 from curverig_common.image.symbols import Symbols
 from curverig_firmware import toolchain
-from curverig_firmware.arm11.target import HERE, target
+from curverig_firmware.arm11.platform import HERE, platform
 from curverig_firmware.sources import Tree, add_harness
 
 
 def build_chainloader() -> bytes:
     """The contents of kernel.img."""
     board, tree = board_named("bcm2835"), Tree()
-    arm11 = replace(target(board), link_script=HERE / "chainloader.ld")
+    arm11 = replace(platform(board), link_script=HERE / "chainloader.ld")
     # Only for the board's header and the link script: none of the harness is compiled.
     add_harness(tree, board, arm11, curve_named("p256"), "chainloader")
     (source,) = tree.add([HERE / "chainloader.c"])

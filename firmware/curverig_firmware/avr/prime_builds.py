@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from curverig_common.boards import Board
 from curverig_common.curves import Curve, curve_named
+from curverig_firmware.avr.platform import is_xmega
 from curverig_firmware.avr.prime.fields import balanced_field, compact_field, fast_field, paper_field
-from curverig_firmware.avr.target import is_xmega
 from curverig_firmware.curves.formulas import AFFINE_WINDOWS, Field, formula_recipe, widest_window
 from curverig_firmware.fit import free_ram
 from curverig_firmware.recipe import Recipe

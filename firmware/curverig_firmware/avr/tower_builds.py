@@ -10,11 +10,11 @@ from curverig_common.boards import Board
 from curverig_common.curves import curve_named
 from curverig_common.reference import tower
 from curverig_firmware.avr.bignum.assemble import join_routines
+from curverig_firmware.avr.platform import is_xmega
 from curverig_firmware.avr.prime import linear
-from curverig_firmware.avr.target import is_xmega
 from curverig_firmware.avr.tower import routines
 from curverig_firmware.curves.formulas import Field, formula_recipe, small_constant
-from curverig_firmware.recipe import Generated, Operation, Recipe
+from curverig_firmware.recipe import FieldRoutine, Generated, Recipe
 
 FORMULAS = Path(__file__).parent / "tower"
 
@@ -31,9 +31,9 @@ def recipes(board: Board) -> Iterator[Recipe]:
 
     field = _field(_frobenius_routines, xmega=xmega)
     fast = formula_recipe(_CURVE, "fast", field, formulas=FORMULAS / "frobenius.c")
-    operations = [operation for operation in fast.operations if operation.name not in ("sqr", "cmul")]
-    operations += [Operation(name, f"fe_{name}", tower.DEGREE, 0, tower.DEGREE) for name in _MAPS]
-    yield replace(fast, operations=operations, ram_bytes=1700)
+    routines = [routine for routine in fast.routines if routine.name not in ("sqr", "cmul")]
+    routines += [FieldRoutine(name, f"fe_{name}", tower.DEGREE, 0, tower.DEGREE) for name in _MAPS]
+    yield replace(fast, routines=routines, ram_bytes=1700)
 
 
 def _field(others: Callable[[bool], Iterator[str]], *, xmega: bool) -> Field:

@@ -7,7 +7,7 @@ from curverig_common.boards import Board
 from curverig_common.curves import CURVES, Curve
 from curverig_firmware.cortex_m0plus.unrolled.compact import compact_field
 from curverig_firmware.cortex_m0plus.unrolled.nist import words_of
-from curverig_firmware.recipe import Generated, Operation, Recipe, Source
+from curverig_firmware.recipe import FieldRoutine, Generated, Recipe, SourceFile
 from curverig_firmware.sources import header
 
 HERE = Path(__file__).parent
@@ -21,22 +21,22 @@ def recipes(board: Board) -> Iterator[Recipe]:
     for name in ("p256", "p384", "p521"):
         curve = CURVES[name]
         bits = 32 * len(words_of(curve.p))
-        sources: list[Source] = [HERE / "packed/co_z.c", *LOOPED]
-        operations = [multiplication("int_mul", "words_mul", bits), squaring("int_sqr", "words_sqr", bits)]
-        operations.append(reduction("reduce", "packed_reduce", bits))
+        sources: list[SourceFile] = [HERE / "packed/co_z.c", *LOOPED]
+        routines = [multiplication("int_mul", "words_mul", bits), squaring("int_sqr", "words_sqr", bits)]
+        routines.append(reduction("reduce", "packed_reduce", bits))
         if name == "p256":
             sources += [HERE / "looped/karatsuba.c", HERE / "looped/reduce_p192.c"]
-            operations += rest_of_table()
-        yield packed_recipe(curve, "paper", sources, operations)
+            routines += rest_of_table()
+        yield packed_recipe(curve, "paper", sources, routines)
 
     curve = CURVES["p256"]
     sources = [HERE / "packed/collinear.c", LOOPED[0], Generated("field.S", lambda: compact_field(curve.p))]
-    operations = [Operation(name, f"packed_{name}", 32, 32, 32) for name in ("mul", "sub")]
-    yield packed_recipe(curve, "compact", sources, operations)
+    routines = [FieldRoutine(name, f"packed_{name}", 32, 32, 32) for name in ("mul", "sub")]
+    yield packed_recipe(curve, "compact", sources, routines)
 
 
 def packed_recipe(
-    curve: Curve, variant: str, sources: Sequence[Source], operations: Sequence[Operation]
+    curve: Curve, variant: str, sources: Sequence[SourceFile], routines: Sequence[FieldRoutine]
 ) -> Recipe:
     def array(values: Sequence[int]) -> str:
         return f"{{{', '.join(map(hex, values))}}}"
@@ -48,22 +48,22 @@ def packed_recipe(
         "CURVE_B_BIG_ENDIAN": array(curve.b.to_bytes(curve.bytes)),
     }
     generated = Generated("packed_parameters.h", lambda: header(parameters))
-    return Recipe(curve, variant, [generated, *sources], flags=["-Oz"], operations=operations)
+    return Recipe(curve, variant, [generated, *sources], flags=["-Oz"], routines=routines)
 
 
-def multiplication(name: str, symbol: str, bits: int) -> Operation:
-    return Operation(name, symbol, bits // 8, bits // 8, bits // 4, bits // 32)
+def multiplication(name: str, symbol: str, bits: int) -> FieldRoutine:
+    return FieldRoutine(name, symbol, bits // 8, bits // 8, bits // 4, bits // 32)
 
 
-def squaring(name: str, symbol: str, bits: int) -> Operation:
-    return Operation(name, symbol, bits // 8, 0, bits // 4, bits // 32)
+def squaring(name: str, symbol: str, bits: int) -> FieldRoutine:
+    return FieldRoutine(name, symbol, bits // 8, 0, bits // 4, bits // 32)
 
 
-def reduction(name: str, symbol: str, bits: int, modulus_bytes: int = 0) -> Operation:
-    return Operation(name, symbol, bits // 4, modulus_bytes, bits // 8, bits // 32)
+def reduction(name: str, symbol: str, bits: int, modulus_bytes: int = 0) -> FieldRoutine:
+    return FieldRoutine(name, symbol, bits // 4, modulus_bytes, bits // 8, bits // 32)
 
 
-def rest_of_table() -> Iterator[Operation]:
+def rest_of_table() -> Iterator[FieldRoutine]:
     yield reduction("reduce_p192", "reduce_p192", 192)
     for bits in TABLE_BITS:
         # One multiplier is within the paper's figures for both its smallest and its partly unrolled one.

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from curverig_firmware.recipe import Generated, Source
+from curverig_firmware.recipe import Generated, SourceFile
 from curverig_firmware.sources import header
 
 
-def divsteps_sources(p: int, radix: int, limb_bits: int) -> list[Source]:
+def divsteps_sources(p: int, radix: int, limb_bits: int) -> list[SourceFile]:
     """They define fe_inv. Limbs have 15 bits, or 30 for a core with a 64-bit product."""
     parameters = Generated("divsteps_parameters.h", lambda: header(_parameters(p, radix, limb_bits)))
     return [parameters, Path(__file__).with_suffix(".c")]

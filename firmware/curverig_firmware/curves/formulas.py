@@ -6,7 +6,7 @@ from pathlib import Path
 
 from curverig_common.curves import Curve
 from curverig_firmware.curves.powers import power_source
-from curverig_firmware.recipe import Generated, Operation, Recipe, Source
+from curverig_firmware.recipe import FieldRoutine, Generated, Recipe, SourceFile
 from curverig_firmware.sources import header
 
 HERE = Path(__file__).parent
@@ -17,12 +17,12 @@ AFFINE_WINDOWS = HERE / "affine_windows.c"
 class Field:
     """An implementation of field.h."""
 
-    sources: Sequence[Source]
+    sources: Sequence[SourceFile]
     element_bytes: int
     """A multiple of the size of an int."""
     radix: int = 1
     """An element holds its value times this, mod p."""
-    operations: Sequence[Operation] = ()
+    routines: Sequence[FieldRoutine] = ()
     """Routines to time besides those of field.h, such as int_mul. One of the same name replaces ours."""
     defines: Mapping[str, int | str] = field(default_factory=dict)
     flash_bytes: int = 0
@@ -41,7 +41,7 @@ def formula_recipe(
 ) -> Recipe:
     """`window` is 2 to 6, for Edwards and Weierstrass curves. `formulas` replaces the shape's own C file."""
     shape = "montgomery" if curve.form == "rfc7748" else curve.form
-    sources: list[Source] = [
+    sources: list[SourceFile] = [
         Generated("curve_parameters.h", lambda: header(_parameters(curve, field))),
         formulas or HERE / f"{shape}.c",
         *field.sources,
@@ -54,14 +54,16 @@ def formula_recipe(
     binary = {"add": True, "sub": True, "mul": True, "sqr": False, "inv": False, "canonical": False}
     if curve.form != "weierstrass":
         binary["cmul"] = False
-    operations = {name: Operation(name, f"fe_{name}", size, size * two, size) for name, two in binary.items()}
-    operations |= {operation.name: operation for operation in field.operations}
+    routines = {
+        name: FieldRoutine(name, f"fe_{name}", size, size * two, size) for name, two in binary.items()
+    }
+    routines |= {routine.name: routine for routine in field.routines}
     return Recipe(
         curve,
         variant,
         sources,
         defines={"CURVE_WINDOW": window, **field.defines},
-        operations=list(operations.values()),
+        routines=list(routines.values()),
         flash_bytes=field.flash_bytes + _FORMULA_FLASH_BYTES,
         ram_bytes=ram_needed(curve, field, window),
     )

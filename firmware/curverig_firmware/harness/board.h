@@ -1,5 +1,5 @@
 /*
- * What the harness needs from a board. The header that the architecture's Target names defines
+ * What the harness needs from a board. The header that the architecture's Platform names defines
  * these functions, and the macros below. None may call a run-time helper (division, memcpy, ...),
  * since helpers count as the implementation's bytes.
  *

@@ -12,10 +12,10 @@ _Alignas(8) uint8_t curverig_result[CURVERIG_POINT_BYTES];
 uint32_t curverig_seed[4];
 
 /*
- * One entry of the optional table of field operations. Its operands and result lie at these
+ * One entry of the optional table of field routines. Its operands and result lie at these
  * offsets in the free memory below the stack, and so take no RAM from a scalar multiplication.
  */
-struct operation {
+struct routine {
     char name[24];
     uint16_t first_bytes, second_bytes, result_bytes;
     uint16_t second_offset, result_offset, end_offset, argument, reserved;
@@ -26,7 +26,7 @@ struct operation {
 };
 
 extern const uint8_t curverig_descriptor[];
-extern const struct operation curverig_operations_start[], curverig_operations_end[];
+extern const struct routine curverig_operations_start[], curverig_operations_end[];
 
 static uint32_t last_stack_depth;
 
@@ -88,10 +88,10 @@ static enum status answer_timing(void)
     return answer(words, sizeof words);
 }
 
-static int find_operation(struct operation *operation, uint8_t index)
+static int find_routine(struct routine *routine, uint8_t index)
 {
-    for (const struct operation *entry = curverig_operations_start; entry < curverig_operations_end; entry++) {
-        copy_from_flash(operation, entry, sizeof *operation);
+    for (const struct routine *entry = curverig_operations_start; entry < curverig_operations_end; entry++) {
+        copy_from_flash(routine, entry, sizeof *routine);
         if (index-- == 0)
             return 1;
     }
@@ -128,21 +128,21 @@ static enum status prepare_multiplication(const struct request *request)
     return STATUS_OK;
 }
 
-static enum status prepare_operation(const struct operation *operation)
+static enum status prepare_routine(const struct routine *routine)
 {
-    pending.result = curverig_static_end + operation->result_offset;
+    pending.result = curverig_static_end + routine->result_offset;
     pending.first = curverig_static_end;
-    pending.second = curverig_static_end + operation->second_offset;
-    pending.argument = operation->argument;
-    next_function = operation->function;
-    next_floor = curverig_static_end + operation->end_offset;
+    pending.second = curverig_static_end + routine->second_offset;
+    pending.argument = routine->argument;
+    next_function = routine->function;
+    next_floor = curverig_static_end + routine->end_offset;
     return STATUS_OK;
 }
 
 __attribute__((noinline)) static enum status serve_request(void)
 {
     struct request request;
-    struct operation operation;
+    struct routine routine;
     enum status status = receive_request(&request);
     if (status != STATUS_OK)
         return status;
@@ -164,10 +164,10 @@ __attribute__((noinline)) static enum status serve_request(void)
     case 'd':
         return answer(&last_stack_depth, sizeof last_stack_depth);
     case 'o':
-        length = find_operation(&operation, request.subcommand) ? sizeof operation : 0;
-        return answer(&operation, length);
+        length = find_routine(&routine, request.subcommand) ? sizeof routine : 0;
+        return answer(&routine, length);
     case 'f':
-        return find_operation(&operation, request.subcommand) ? prepare_operation(&operation) : STATUS_BAD_COMMAND;
+        return find_routine(&routine, request.subcommand) ? prepare_routine(&routine) : STATUS_BAD_COMMAND;
     case 'l':
         length = request.length - 2;
         if (!(memory = operand_memory(&request, length)))

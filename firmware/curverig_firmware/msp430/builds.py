@@ -7,7 +7,7 @@ from curverig_common.boards import Board
 from curverig_common.curves import CURVES, Curve
 from curverig_firmware.curves.formulas import Field, formula_recipe, small_constant
 from curverig_firmware.msp430 import p448, p25519
-from curverig_firmware.recipe import Generated, Operation, Recipe
+from curverig_firmware.recipe import FieldRoutine, Generated, Recipe
 
 
 def recipes(board: Board) -> Iterator[Recipe]:
@@ -23,9 +23,9 @@ def _fast_field(curve: Curve) -> Field:
 
 def _paper_field(curve: Curve) -> Field:
     size = curve.bytes
-    operations = [
-        Operation("int_mul", "int_mul", size, size, 2 * size),
-        Operation("int_sqr", "int_sqr", size, 0, 2 * size),
+    routines = [
+        FieldRoutine("int_mul", "int_mul", size, size, 2 * size),
+        FieldRoutine("int_sqr", "int_sqr", size, 0, 2 * size),
     ]
     source = Generated("field.S", partial(p448.paper_source, abs(small_constant(curve))))
-    return Field([source], size, operations=operations)
+    return Field([source], size, routines=routines)

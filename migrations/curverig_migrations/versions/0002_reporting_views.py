@@ -48,7 +48,7 @@ _VIEWS = {
             ORDER BY e.build DESC LIMIT 1
         ) earlier
     """,
-    "field_operations": """
+    "field_routines": """
         SELECT j.build_id AS build, each.key AS operation, each.value::bigint AS cycles
         FROM jobs j, jsonb_each_text(j.result -> 'field_cycles') each
         WHERE j.name = 'bench'

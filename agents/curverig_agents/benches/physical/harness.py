@@ -3,7 +3,7 @@
 from curverig_agents.harness.protocol import Harness
 from curverig_common.errors import BenchError
 
-# Timing, stack depth and the table of operations: replies that nothing else would show to be wrong.
+# Timing, stack depth and the table of routines: replies that nothing else would show to be wrong.
 _ASKED_TWICE = "tdo"
 # In the timing reply. The count over the call itself will not do: a short counter may wrap to just zero.
 _EMPTY_CALL_COUNT = slice(16, 20)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from curverig_agents.benches.base import Capture, Trace
+from curverig_agents.benches.base import Recording, Trace
 from curverig_agents.benches.physical.plan import Plan, make_plan
 from curverig_agents.benches.physical.session import Session
 from curverig_agents.drivers.chipwhisperer import ScopeSettings
@@ -46,7 +46,7 @@ class PhysicalScope:
 
     def record(
         self, traces: Sequence[Trace], window: range, finish: bool
-    ) -> tuple[NDArray[np.int16], Capture]:
+    ) -> tuple[NDArray[np.int16], Recording]:
         session, plan = self._session, self._plan
         self._require_reach(window)
         rows, answers, faults = np.empty((len(traces), len(window)), np.int16), [], session.faults
@@ -56,11 +56,11 @@ class PhysicalScope:
             )
             require_right(session.image, trace.stimulus, answer.result)
             answers.append(answer)
-        return self._aligned(rows, window), Capture(
+        return self._aligned(rows, window), Recording(
             answers, session.faults - faults, rows.mean(axis=1).tolist()
         )
 
-    def accumulate(self, traces: Sequence[Trace], window: range, finish: bool, sums: Sums) -> Capture:
+    def accumulate(self, traces: Sequence[Trace], window: range, finish: bool, sums: Sums) -> Recording:
         rows, capture = self.record(traces, window, finish)
         sums.add(rows, [trace.group for trace in traces])
         return capture

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from curverig_agents.benches.base import Target
 from curverig_agents.benches.physical.session import Session
-from curverig_agents.harness.protocol import Answer, FieldOperation, Harness
+from curverig_agents.harness.protocol import Answer, Harness, RoutineEntry
 from curverig_agents.stimuli import Stimulus
 
 
@@ -26,8 +26,8 @@ class PersistentHarness(Harness):
     def stack_bytes(self) -> int:
         return self._session.persist(self._session.last_stack_bytes)
 
-    def field_operations(self) -> dict[str, FieldOperation]:
-        return self._session.persist(lambda: self._session.harness.field_operations())
+    def field_routines(self) -> dict[str, RoutineEntry]:
+        return self._session.persist(lambda: self._session.harness.field_routines())
 
-    def field_operation(self, name: str, a: bytes, b: bytes = b"") -> tuple[bytes, int]:
-        return self._session.persist(lambda: self._session.harness.field_operation(name, a, b))
+    def field_routine(self, name: str, a: bytes, b: bytes = b"") -> tuple[bytes, int]:
+        return self._session.persist(lambda: self._session.harness.field_routine(name, a, b))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from curverig_agents.benches.base import Capture, Trace
+from curverig_agents.benches.base import Recording, Trace
 from curverig_agents.benches.simulated.inspector import SimulatedInspector
 from curverig_agents.benches.simulated.scope import SimulatedScope
 from curverig_agents.leakage.sums import Sums
@@ -26,8 +26,8 @@ class ConsecutiveScope:
 
     def record(
         self, traces: Sequence[Trace], window: range, finish: bool
-    ) -> tuple[NDArray[np.int16], Capture]:
-        samples, whole = np.empty((len(traces), len(window)), np.int16), Capture([])
+    ) -> tuple[NDArray[np.int16], Recording]:
+        samples, whole = np.empty((len(traces), len(window)), np.int16), Recording([])
         for row, trace in enumerate(traces):
             call = self._next if trace.number else self._first
             [samples[row]], capture = SimulatedScope(call, self._seed, self.noise).record(
@@ -37,7 +37,7 @@ class ConsecutiveScope:
             self._next = call.after(trace.stimulus)
         return samples, whole
 
-    def accumulate(self, traces: Sequence[Trace], window: range, finish: bool, sums: Sums) -> Capture:
+    def accumulate(self, traces: Sequence[Trace], window: range, finish: bool, sums: Sums) -> Recording:
         samples, capture = self.record(traces, window, finish)
         sums.add(samples, [trace.group for trace in traces])
         return capture

@@ -112,11 +112,11 @@ class SimulatedInspector:
         ]
         return sum(runs for _, runs, _ in rows), costs
 
-    def operation_cost(self, name: str, a: bytes, b: bytes) -> tuple[int, int]:
-        """A field operation's instructions, and the bytes of all the functions that it runs."""
+    def routine_cost(self, name: str, a: bytes, b: bytes) -> tuple[int, int]:
+        """A field routine's instructions, and the bytes of all the functions that it runs."""
         image, chip = self._image, self._waiting.copy()
         harness = self._harness(chip)
-        run_to(chip, harness.start_field_operation(name, a, b).address, self._max_cycles, image.symbols)
+        run_to(chip, harness.start_field_routine(name, a, b).address, self._max_cycles, image.symbols)
         # A snapshot must have an input, so it gets the scalar buffer's own contents.
         unused = self._buffers[0]
         with naming_crashes(image.symbols):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curverig_agents import _native
-from curverig_agents.benches.base import Capture, Trace
+from curverig_agents.benches.base import Recording, Trace
 from curverig_agents.benches.simulated.inspector import SimulatedInspector
 from curverig_agents.leakage.sums import GROUPS, Sums
 
@@ -34,17 +34,17 @@ class SimulatedScope:
 
     def record(
         self, traces: Sequence[Trace], window: range, finish: bool
-    ) -> tuple[NDArray[np.int16], Capture]:
+    ) -> tuple[NDArray[np.int16], Recording]:
         samples = np.zeros((len(traces), len(window)), np.int16)
         noise = (self._seed, self.noise)
         outcomes = self._inspector.snapshot.record(
             _native_traces(traces), noise, window.start, finish, samples
         )
-        return samples, Capture(
+        return samples, Recording(
             self._inspector.answers([trace.stimulus for trace in traces], outcomes, finish)
         )
 
-    def accumulate(self, traces: Sequence[Trace], window: range, finish: bool, sums: Sums) -> Capture:
+    def accumulate(self, traces: Sequence[Trace], window: range, finish: bool, sums: Sums) -> Recording:
         groups = [[trace for trace in traces if trace.group == group] for group in range(GROUPS)]
         for group in range(GROUPS):
             sums.claim_pages(group, _PLANES_WITHOUT_CARRIES)
@@ -58,7 +58,7 @@ class SimulatedScope:
         sums.counts += [len(group) for group in groups]
         in_turn = [iter(outcomes) for outcomes in by_group]
         outcomes = [next(in_turn[trace.group]) for trace in traces]
-        return Capture(self._inspector.answers([trace.stimulus for trace in traces], outcomes, finish))
+        return Recording(self._inspector.answers([trace.stimulus for trace in traces], outcomes, finish))
 
     def estimate_seconds(
         self, sample: Sequence[Trace], traces: int, windows: Sequence[range], cycles: int

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from curverig_agents.benches.base import Capture, Trace
+from curverig_agents.benches.base import Recording, Trace
 from curverig_agents.benches.simulated.bench import SimulatedBench
 from curverig_agents.benches.simulated.inspector import SimulatedInspector
 from curverig_agents.benches.simulated.scope import FULL_LANES, SimulatedScope
@@ -50,13 +50,13 @@ class _SpreadScope(SimulatedScope):
         self._alone = SimulatedScope(inspector, options.seed, options.noise)
         self._image, self._options, self._bench = image, options, bench
 
-    def accumulate(self, traces: Sequence[Trace], window: range, finish: bool, sums: Sums) -> Capture:
+    def accumulate(self, traces: Sequence[Trace], window: range, finish: bool, sums: Sums) -> Recording:
         cluster = self._bench.cluster
         slots = cluster.slots()
         self.batch_traces = slots * _TRACES_PER_TASK
         share = max(FULL_LANES, -(-len(traces) // slots))
         shares = (traces[start : start + share] for start in range(0, len(traces), share))
-        whole = Capture([])
+        whole = Recording([])
         tasks = ((self._image, self._options, some, window, finish) for some in shares)
         for packed, capture in cluster.map(_accumulate, tasks):
             sums.add_packed(packed)
@@ -72,7 +72,7 @@ class _SpreadScope(SimulatedScope):
 
 def _accumulate(
     image: Image, options: Options, traces: Sequence[Trace], window: range, finish: bool
-) -> tuple[Packed, Capture]:
+) -> tuple[Packed, Recording]:
     scope, sums = SimulatedBench(image.board).flash(image, options).scope, Sums(len(window))
     assert scope
     capture = scope.accumulate(traces, window, finish, sums)

@@ -65,7 +65,7 @@ def run_bench(target: Target, options: Options, context: JobContext) -> BenchRes
         energy_basis=f"{board.active_ma:g} mA; {board.active_ma_source}",
         clock_hz=board.clock_hz,
         volts=board.volts,
-        field_cycles=_time_field_operations(target, rng),
+        field_cycles=_time_field_routines(target, rng),
     )
     if target.source == "simulated" and target.exact_cycles:
         result.cycles_kind = board.simulated_cycles
@@ -101,9 +101,9 @@ def _try_vector(target: Target, vector: Vector) -> Mismatch | None:
     )
 
 
-def _time_field_operations(target: Target, rng: Random) -> dict[str, int]:
+def _time_field_routines(target: Target, rng: Random) -> dict[str, int]:
     harness = target.harness
     return {
-        name: harness.field_operation(name, field_operand(op.a_bytes, rng), field_operand(op.b_bytes, rng))[1]
-        for name, op in harness.field_operations().items()
+        name: harness.field_routine(name, field_operand(op.a_bytes, rng), field_operand(op.b_bytes, rng))[1]
+        for name, op in harness.field_routines().items()
     }

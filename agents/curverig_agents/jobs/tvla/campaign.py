@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from curverig_agents.benches.base import Capture, Scope, Target, Trace
+from curverig_agents.benches.base import Recording, Scope, Target, Trace
 from curverig_agents.jobs.calls import checked_call
 from curverig_agents.jobs.context import JobContext, Stopwatch
 from curverig_agents.jobs.tvla.deadline import affordable_traces
@@ -149,7 +149,7 @@ class _Campaign:
         self._saver.close_window(window, sums, self._samples())
         self._add_findings(window, sums)
 
-    def _capture_and_check(self, traces: Sequence[Trace], window: range, sums: Sums) -> Capture:
+    def _capture_and_check(self, traces: Sequence[Trace], window: range, sums: Sums) -> Recording:
         """In the first window each call runs to its end, which gives its answer and its length."""
         image = self._target.image
         with ThreadPoolExecutor(1) as beside:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from curverig_agents.benches.base import Capture, Scope, Trace
+from curverig_agents.benches.base import Recording, Scope, Trace
 from curverig_agents.leakage.origin import Description
 from curverig_agents.leakage.sums import Sums
 from curverig_agents.leakage.trace_store import CHUNK_TRACES, TraceWriter
@@ -24,9 +24,9 @@ class TraceKeeper:
         widths = {name: values.shape[1:] for name, values in _inputs([example]).items()}
         self._writer = TraceWriter(files, traces, len(samples), window_samples, widths)
 
-    def accumulate(self, traces: Sequence[Trace], window: range, finish: bool, sums: Sums) -> Capture:
+    def accumulate(self, traces: Sequence[Trace], window: range, finish: bool, sums: Sums) -> Recording:
         """As a scope's. The traces' numbers run on without a gap."""
-        whole = Capture([])
+        whole = Recording([])
         at_once = CHUNK_TRACES * max(1, _SAMPLES_AT_ONCE // (CHUNK_TRACES * len(window)))
         for start in range(0, len(traces), at_once):
             some = traces[start : start + at_once]

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from curverig_agents.benches.base import Capture, Trace
+from curverig_agents.benches.base import Recording, Trace
 from curverig_agents.jobs.tvla.checkpoint import State
 from curverig_agents.leakage.sums import FIXED
 
 _MOST_RETAKEN = 0.1
 
 
-def note_calls(state: State, traces: Sequence[Trace], capture: Capture) -> None:
+def note_calls(state: State, traces: Sequence[Trace], capture: Recording) -> None:
     """For calls that ran to their end."""
     for trace, answer in zip(traces, capture.answers, strict=True):
         (state.fixed_cycles if trace.group in FIXED else state.random_cycles).add(answer.cycles)

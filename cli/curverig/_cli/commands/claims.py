@@ -11,12 +11,12 @@ from curverig_agents.claims.costs import measure_claims, measure_records
 from curverig_agents.claims.leakage import measure_leakage_claims
 from curverig_common.api.client import Client
 from curverig_common.boards import board_named
-from curverig_common.claims import PAPERS, Goal, Published, goals, published_figures
+from curverig_common.claims import PAPERS, Goal, PaperFigure, goals, published_figures
 from curverig_common.errors import InputError, unknown_name
 from curverig_common.results import Record
 from curverig_firmware.build import build
 
-Row = TypeVar("Row", Published, Goal)
+Row = TypeVar("Row", PaperFigure, Goal)
 
 
 @click.command()

@@ -16,7 +16,7 @@ from curverig_common.image.reader import read_image
 from curverig_common.results import Toolchain
 from curverig_firmware.arm11.chainloader import build_chainloader
 from curverig_firmware.build import build, list_builds, recipe_named
-from curverig_firmware.catalogue import target_for
+from curverig_firmware.catalogue import platform_for
 from curverig_firmware.export import export, harness_files, library_files
 from curverig_firmware.own import COMPILERS, OwnCode, build_own, check_declaration, default_name
 
@@ -109,7 +109,7 @@ def _print_toolchain(made_with: Toolchain, board: Board) -> None:
     stderr.print(f"compiled by {', '.join(made_with.compilers) or 'an unknown compiler'}", soft_wrap=True)
     stderr.print(f"curverig's run-time helpers: {', '.join(made_with.helpers) or 'none'}", soft_wrap=True)
     if made_with.stand_ins:
-        gcc = "".join(f"use --compiler {name}, or " for name in target_for(board).gcc[:1])
+        gcc = "".join(f"use --compiler {name}, or " for name in platform_for(board).gcc[:1])
         stderr.print(
             f"warning: prebuilt code calls {', '.join(made_with.stand_ins)}, and curverig's stood in for its "
             "toolchain's, which may differ in cycles and may not be constant-time. To measure what you will "

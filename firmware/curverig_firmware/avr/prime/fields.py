@@ -12,7 +12,7 @@ from curverig_firmware.avr.prime import linear, looped, merged, p192, p256, scan
 from curverig_firmware.avr.prime.reduction import Goldilocks, PseudoMersenne, scale
 from curverig_firmware.curves.divsteps import divsteps_needed
 from curverig_firmware.curves.formulas import Field, byte_list, small_constant
-from curverig_firmware.recipe import Generated, Operation, Source
+from curverig_firmware.recipe import FieldRoutine, Generated, SourceFile
 from curverig_firmware.sources import header
 
 HERE = Path(__file__).parent
@@ -94,7 +94,7 @@ def compact_field(curve: Curve) -> Field:
     return _separate_field(curve, routines, 3072)
 
 
-def divstep_inversion(curve: Curve, radix: int) -> list[Source]:
+def divstep_inversion(curve: Curve, radix: int) -> list[SourceFile]:
     """fe_inv for any field of `curve.bytes` bytes."""
     batches = -(-divsteps_needed(curve.p) // _STEPS_IN_BATCH)
     final_scale = radix**3 * pow(2, -batches * _STEPS_IN_BATCH, curve.p)
@@ -131,18 +131,18 @@ def _assembly(routines: Callable[[], Iterator[str]]) -> Generated:
 
 def _field(
     curve: Curve,
-    sources: list[Source],
+    sources: list[SourceFile],
     *,
     flash_bytes: int,
     ram_elements: int,
     radix: int = 1,
-    operations: tuple[Operation, ...] = (),
+    routines: tuple[FieldRoutine, ...] = (),
 ) -> Field:
     return Field(
         [*sources, HERE / "canonical.c"],
         curve.bytes,
         radix,
-        operations,
+        routines,
         defines={"FIELD_SPARE_BITS": _spare_bits(curve)},
         flash_bytes=flash_bytes,
         stack_bytes=ram_elements * curve.bytes,
@@ -151,13 +151,13 @@ def _field(
 
 def _separate_field(curve: Curve, routines: Callable[[], Iterator[str]], flash_bytes: int) -> Field:
     length = curve.bytes
-    operations = (
-        Operation("int_mul", "int_mul", length, length, 2 * length),
-        Operation("int_sqr", "int_sqr", length, 0, 2 * length),
-        Operation("reduce", "fe_reduce", 2 * length, 0, length),
+    table = (
+        FieldRoutine("int_mul", "int_mul", length, length, 2 * length),
+        FieldRoutine("int_sqr", "int_sqr", length, 0, 2 * length),
+        FieldRoutine("reduce", "fe_reduce", 2 * length, 0, length),
     )
-    sources: list[Source] = [_assembly(routines), HERE / "product_then_reduce.c"]
-    return _field(curve, sources, flash_bytes=flash_bytes, ram_elements=9, operations=operations)
+    sources: list[SourceFile] = [_assembly(routines), HERE / "product_then_reduce.c"]
+    return _field(curve, sources, flash_bytes=flash_bytes, ram_elements=9, routines=table)
 
 
 @cache

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from curverig_common.boards import Board
 from curverig_firmware.msp430.runtime import runtime_source
-from curverig_firmware.recipe import ROOT, Generated, Target
+from curverig_firmware.recipe import ROOT, Generated, Platform
 
 HERE = Path(__file__).parent
 
 
-def target(board: Board) -> Target:
-    return Target(
+def platform(board: Board) -> Platform:
+    return Platform(
         # With -mmcu, clang calls a 64-bit multiplication against the ABI's convention.
         clang_flags=("--target=msp430",),
         board_support=HERE / f"{board.chip}.h",

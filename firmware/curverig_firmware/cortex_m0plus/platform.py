@@ -4,13 +4,13 @@ from pathlib import Path
 
 from curverig_common.boards import Board
 from curverig_firmware.cortex_m0plus.fast_builds import fast_field
-from curverig_firmware.recipe import ROOT, Target
+from curverig_firmware.recipe import ROOT, Platform
 
 HERE = Path(__file__).parent
 
 
-def target(board: Board) -> Target:
-    return Target(
+def platform(board: Board) -> Platform:
+    return Platform(
         clang_flags=("--target=thumbv6m-none-eabi", "-mcpu=cortex-m0plus", "-mfloat-abi=soft"),
         gcc=("arm-none-eabi-gcc", "-mcpu=cortex-m0plus", "-mthumb"),
         board_support=HERE / f"{board.chip}.h",

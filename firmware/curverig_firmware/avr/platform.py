@@ -7,7 +7,7 @@ from curverig_common.boards import Board
 from curverig_firmware.avr.prime.fields import fast_field
 from curverig_firmware.avr.runtime import runtime_source
 from curverig_firmware.avr.stack_arguments import run_clang
-from curverig_firmware.recipe import ROOT, Generated, Target
+from curverig_firmware.recipe import ROOT, Generated, Platform
 
 HERE = Path(__file__).parent
 
@@ -16,8 +16,8 @@ def is_xmega(board: Board) -> bool:
     return board.core == "xmega"
 
 
-def target(board: Board) -> Target:
-    return Target(
+def platform(board: Board) -> Platform:
+    return Platform(
         clang_flags=("--target=avr", f"-mmcu={board.chip}"),
         gcc=("avr-gcc", f"-mmcu={board.chip}"),
         board_support=HERE / ("xmega.h" if is_xmega(board) else f"{board.chip}.h"),
