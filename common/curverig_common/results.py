@@ -1,8 +1,8 @@
-"""What the results of all jobs are made of."""
+"""The parts that results, images and messages share."""
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, computed_field
+from pydantic import BaseModel, ConfigDict
 
 Source = Literal["measured", "simulated"]
 
@@ -33,24 +33,3 @@ class Toolchain(Record):
     """The run-time routines that curverig supplied, such as `__aeabi_lmul`."""
     stand_ins: list[str] = []
     """Those of `helpers` that prebuilt code calls, and whose usual versions may not be constant-time."""
-
-
-class Result(Record):
-    source: Source
-    toolchain: Toolchain | None = None
-    carried_state: list[str] = []
-    """What earlier calls leave behind, and later ones depend on."""
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def scope(self) -> str:
-        """What the verdict covers, in words. It goes wherever the verdict does."""
-        parts = self._covers()
-        if self.carried_state:
-            parts.append(f"calls depend on earlier ones, through {', '.join(self.carried_state)}")
-        if self.toolchain and self.toolchain.helpers:
-            parts.append(f"with curverig's {', '.join(self.toolchain.helpers)}")
-        return "; ".join(parts)
-
-    def _covers(self) -> list[str]:
-        raise NotImplementedError

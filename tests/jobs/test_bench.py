@@ -4,7 +4,7 @@ import pytest
 
 from curverig_agents.benches.base import Energy
 from curverig_agents.benches.simulated import simulate
-from curverig_agents.jobs.bench.job import run_bench
+from curverig_agents.jobs.bench.job import run as run_bench
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.stimuli import Stimulus
 from curverig_common.errors import FirmwareError

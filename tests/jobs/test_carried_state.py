@@ -6,9 +6,9 @@ import pytest
 
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.harness.protocol import Harness
-from curverig_agents.jobs.bench.job import run_bench
+from curverig_agents.jobs.bench.job import run as run_bench
 from curverig_agents.jobs.context import JobContext
-from curverig_agents.jobs.ct.job import run_ct
+from curverig_agents.jobs.ct.job import run as run_ct
 from curverig_common.errors import FirmwareError
 from curverig_common.image.reader import read_image
 from curverig_common.jobs.options import Options

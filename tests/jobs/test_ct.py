@@ -5,7 +5,7 @@ import pytest
 
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.jobs.context import JobContext
-from curverig_agents.jobs.ct.job import run_ct
+from curverig_agents.jobs.ct.job import run as run_ct
 from curverig_common.jobs.options import Options
 from tests.support.firmware import BOARD_OF_EACH_ARCHITECTURE, FIRST_LINE, job, ours, wrapped
 

@@ -10,7 +10,7 @@ from curverig_agents.benches.base import Trace
 from curverig_agents.benches.simulated import SimulatedBench, simulate
 from curverig_agents.benches.simulated.scope import SimulatedScope
 from curverig_agents.jobs.context import JobContext
-from curverig_agents.jobs.tvla.campaign import run_tvla
+from curverig_agents.jobs.tvla.campaign import run_campaign
 from curverig_agents.jobs.tvla.trace_set import TraceSet
 from curverig_agents.leakage.sums import FIXED, RANDOM, RANDOM_A, RANDOM_B, Sums
 from curverig_agents.leakage.thresholds import threshold
@@ -194,7 +194,7 @@ def without_a_view_inside(spoil=lambda capture, traces: None, context=None, wind
         return capture
 
     target.scope.accumulate, target.scope.estimate_seconds = spoilt, lambda *_: 1
-    return run_tvla(target, options, context or JobContext())
+    return run_campaign(target, options, context or JobContext())
 
 
 def test_a_bench_that_cannot_place_the_marks_says_so():

@@ -10,7 +10,7 @@ import pytest
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.tvla import saving
-from curverig_agents.jobs.tvla.campaign import run_tvla
+from curverig_agents.jobs.tvla.campaign import run_campaign
 from curverig_common.jobs.options import Options
 from tests.jobs.test_tvla_scope import LEAK, RANDOM, spin
 from tests.support.firmware import wrapped
@@ -63,7 +63,7 @@ def run(image, options, checkpoint=None):
 
     scope.window_samples, scope.batch_traces = 1000, 16
     scope.accumulate, scope.estimate_seconds = counted, lambda *_: 1
-    return run_tvla(target, options, context), context
+    return run_campaign(target, options, context), context
 
 
 def as_released(checkpoint, image, window):

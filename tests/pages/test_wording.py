@@ -2,7 +2,6 @@
 
 import pytest
 
-from curverig_server.pages.verdicts import verdict_of
 from tests.support.sample_results import sample_result
 
 AT_CHANCE = {"bits_recovered": 0.51, "bits_interval": (0.48, 0.54)}
@@ -36,5 +35,5 @@ AT_CHANCE = {"bits_recovered": 0.51, "bits_interval": (0.48, 0.54)}
     ],
 )
 def test_verdicts(job, changes, tone, words):
-    verdict = verdict_of(sample_result(job, **changes))
-    assert (verdict.tone, words in f"{verdict.headline} {verdict.detail}") == (tone, True)
+    verdict = sample_result(job, **changes).judge()
+    assert (verdict.grade, words in f"{verdict.headline} {verdict.detail}") == (tone, True)

@@ -45,7 +45,7 @@ def run(context, traces, window_samples=1100, on_capture=lambda count: None, **o
     scope.window_samples, scope.batch_traces = window_samples, 16
     scope.estimate_seconds = lambda *_: 1e9
     scope.accumulate = lambda traces, *more: on_capture(len(traces)) or accumulate(traces, *more)
-    return campaign.run_tvla(target, options, context)
+    return campaign.run_campaign(target, options, context)
 
 
 @functools.cache

@@ -19,20 +19,24 @@ _PARTS = ("common", "firmware", "agents", "server", "cli", "migrations")
 _UNOPTIMISED = {"CARGO_PROFILE_RELEASE_OPT_LEVEL": "0", "CARGO_PROFILE_RELEASE_CODEGEN_UNITS": "16"}
 # What a later release might add: each file, the text to find in it, and what takes its place.
 _ADDITIONS = [
-    ("jobs/options.py", '"spa", "tvla"]\n', '"spa", "tvla", "glitch"]\n'),
-    ("jobs/options.py", '"special-points"]\n', '"special-points", "nonce"]\n'),
+    ("jobs/tvla.py", '"special-points"]\n', '"special-points", "nonce"]\n'),
     (
-        "jobs/options.py",
-        "\n    @field_validator(",
-        '    warmth: int = Field(20, description="Degrees")\n\n    @field_validator(',
+        "jobs/base.py",
+        "    max_cycles: Annotated",
+        '    warmth: int = Field(20, description="Degrees")\n    max_cycles: Annotated',
     ),
     (
         "api/captures.py",
         "\n    @field_validator(",
         '    smooth: int = Field(0, description="Samples")\n\n    @field_validator(',
     ),
-    ("results.py", "class Result(Record):\n", "class Result(Record):\n    humidity: int = 40\n"),
+    ("jobs/base.py", "    source: Source\n", "    source: Source\n    humidity: int = 40\n"),
 ]
+_LATER_JOB = """
+from curverig_common.jobs.base import JobKind, Result
+class GlitchResult(Result): ...
+JOB = JobKind("glitch", "Glitches", "Waits for ever.", GlitchResult)
+"""
 
 
 class Version:
@@ -71,6 +75,7 @@ def install_later_release(folder):
         path = folder / "common/curverig_common" / name
         assert old in path.read_text(), (name, old)
         path.write_text(path.read_text().replace(old, new, 1))
+    (folder / "common/curverig_common/jobs/glitch.py").write_text(_LATER_JOB)
     return Version(folder)
 
 

@@ -13,7 +13,7 @@ from sqlalchemy import text
 from curverig._cli.services import open_service
 from curverig_common.api.client import Client
 from curverig_common.api.messages import BenchOffer, Heartbeat, Lease, LeaseRequest, Outcome, Registration
-from curverig_common.jobs.options import JOB_NAMES
+from curverig_common.jobs.catalogue import JOBS
 from curverig_firmware.build import build
 from curverig_server.auth import tokens
 from curverig_server.postgres.cluster import PrivateCluster
@@ -100,7 +100,7 @@ class ScriptedWorker:
 
     def __init__(self, client, agent, **bench):
         self.client = client
-        offer = {"name": "one", "board": "stm32l053", "source": "simulated", "jobs": JOB_NAMES, **bench}
+        offer = {"name": "one", "board": "stm32l053", "source": "simulated", "jobs": [*JOBS], **bench}
         registration = Registration(agent=agent, benches=[BenchOffer(**offer)])
         self.id = client.request("POST", "/workers", registration).json()["worker"]
 

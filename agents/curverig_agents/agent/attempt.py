@@ -11,6 +11,7 @@ from curverig_common.api.client import Client, Refused, ServedFiles, ServerUnrea
 from curverig_common.api.messages import MAX_LOG_LINES, MAX_TEXT, Heartbeat, HeartbeatReply, Lease
 from curverig_common.api.report import Progress
 from curverig_common.errors import CurverigError
+from curverig_common.jobs.catalogue import JOBS
 
 
 class LeaseLost(Exception):
@@ -74,7 +75,7 @@ class Attempt(JobContext):
         if self._lost:
             raise LeaseLost
         if self._stop.is_set():
-            if self._lease.job != "tvla":
+            if not JOBS[self._lease.job].resumes:
                 raise Stopped
             self._give_way()
         self._progress = progress

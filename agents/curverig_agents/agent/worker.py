@@ -25,9 +25,9 @@ from curverig_common.api.messages import (
     Registered,
     Registration,
 )
-from curverig_common.api.report import JobResult
 from curverig_common.errors import BenchError, CurverigError
 from curverig_common.image.reader import Image, read_image
+from curverig_common.jobs.base import Result
 from curverig_common.jobs.options import JobName, Options
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class AgentSettings:
     name: str
     checkpoint_seconds: float = 60
     poll_seconds: float = 0.5
-    run: Callable[[JobName, Bench, Image, Options, JobContext], JobResult] = run_job
+    run: Callable[[JobName, Bench, Image, Options, JobContext], Result] = run_job
 
 
 class Worker:

@@ -16,7 +16,9 @@ from curverig_agents.stimuli import Stimulus
 from curverig_common.boards import Board
 from curverig_common.errors import InputError
 from curverig_common.image.reader import Image
-from curverig_common.jobs.options import JobName, Options
+from curverig_common.jobs.base import Instrument
+from curverig_common.jobs.catalogue import jobs_for
+from curverig_common.jobs.options import Options
 from curverig_common.results import Source
 
 
@@ -119,8 +121,11 @@ class Bench(ABC):
     board: Board
     source: Source
     tags: frozenset[str] = frozenset()
-    jobs: frozenset[JobName]
-    """Those that its instruments allow."""
+    instruments: frozenset[Instrument]
+
+    @property
+    def jobs(self) -> frozenset[str]:
+        return jobs_for(self.instruments)
 
     @abstractmethod
     def flash(self, image: Image, options: Options) -> Target:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from curverig_agents.trace_files.arrays import StoredArray, sliced
 from curverig_common.api.captures import CaptureOptions
 from curverig_common.errors import InputError, unknown_name
-from curverig_common.jobs.options import MAX_TRACES
+from curverig_common.jobs.tvla import MAX_TRACES
 
 GROUP_ARRAY = "group"
 _USUAL_NAMES = ("traces", "waves", "samples")

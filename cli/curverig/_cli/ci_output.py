@@ -58,13 +58,8 @@ def _finding(report: Report, job: JobStatus) -> str:
     if result is None:
         return f"done; {UNKNOWN_RESULT}"
     scope = "; ".join(filter(None, [result.scope, later_options(report)]))
-    if not isinstance(result, BenchResult):
-        return f"{result.verdict} ({result.source}): {result.reason}. Scope: {scope}"
-    return (
-        f"{result.verdict}: {result.cycles:,} cycles, {result.flash_bytes:,} bytes of flash and "
-        f"{result.stack_bytes:,} of stack ({result.source}), "
-        f"{result.energy_uj:,.1f} µJ ({result.energy_source}). Scope: {scope}"
-    )
+    figures = f" {result.figures()}." if isinstance(result, BenchResult) else ""
+    return f"{result.word} ({result.source}): {result.headline}. {result.detail}{figures} Scope: {scope}"
 
 
 def _plain(text: str) -> str:

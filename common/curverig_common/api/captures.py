@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import ClassVar, Literal, Self, get_args
 from uuid import UUID
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from curverig_common.api.messages import Text
 from curverig_common.api.report import State
@@ -69,6 +69,12 @@ class CaptureReport(WithOptions):
     waiting: str | None = None
     """What holds a queued capture back, besides those ahead of it."""
     tvla: TvlaResult | None = None
+
+    @model_validator(mode="after")
+    def _fill_in(self) -> Self:
+        if self.tvla:
+            self.tvla.windowed = bool(self.options.window)
+        return self
 
 
 class CaptureSummary(Record):

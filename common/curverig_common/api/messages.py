@@ -8,11 +8,8 @@ from pydantic import Field
 from curverig_common.api.report import Progress
 from curverig_common.api.submission import Name
 from curverig_common.compatibility import WithOptions
-from curverig_common.jobs.bench import BenchResult
-from curverig_common.jobs.ct import CtResult
+from curverig_common.jobs.catalogue import AnyResult
 from curverig_common.jobs.options import JobName, Options
-from curverig_common.jobs.spa import SpaResult
-from curverig_common.jobs.tvla import TvlaResult
 from curverig_common.results import Record, Source
 
 MAX_LOG_LINES = 1000
@@ -95,4 +92,4 @@ class Outcome(Record):
     state: Literal["done", "failed", "retry", "released"]
     error: Text | None = None
     log: list[Text] = Field(default=[], max_length=MAX_LOG_LINES)
-    result: BenchResult | CtResult | SpaResult | TvlaResult | None = None
+    result: AnyResult | None = None

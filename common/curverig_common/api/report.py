@@ -1,16 +1,14 @@
 """The report on one build, as `check`, `submit` and the REST API give it."""
 
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
-from pydantic import GetPydanticSchema, model_validator
+from pydantic import create_model, model_validator
 
 from curverig_common.compatibility import Values, WithOptions
-from curverig_common.jobs.bench import BenchResult
-from curverig_common.jobs.ct import CtResult
-from curverig_common.jobs.options import JobName, Options
-from curverig_common.jobs.spa import SpaResult
-from curverig_common.jobs.tvla import TvlaResult
+from curverig_common.jobs.base import Result
+from curverig_common.jobs.catalogue import JOBS
+from curverig_common.jobs.options import Options
 from curverig_common.results import Record, Toolchain
 
 REPORT_FORMAT = 1
@@ -18,7 +16,22 @@ REPORT_FORMAT = 1
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 FINISHED: frozenset[State] = frozenset({"done", "failed", "cancelled"})
 
-JobResult = BenchResult | CtResult | SpaResult | TvlaResult
+if TYPE_CHECKING:
+    from curverig_common.jobs.bench import BenchResult
+    from curverig_common.jobs.ct import CtResult
+    from curverig_common.jobs.spa import SpaResult
+    from curverig_common.jobs.tvla import TvlaResult
+
+    class _Results(Record):
+        bench: BenchResult | None = None
+        ct: CtResult | None = None
+        spa: SpaResult | None = None
+        tvla: TvlaResult | None = None
+
+else:
+    _Results = create_model(
+        "Results", __base__=Record, **{name: (job.result | None, None) for name, job in JOBS.items()}
+    )
 
 
 class Progress(Record):
@@ -29,7 +42,7 @@ class Progress(Record):
 
 
 class JobStatus(Record):
-    name: Annotated[JobName, GetPydanticSchema(lambda _, schema_of: schema_of(str))]
+    name: str
     """A later server may give any name."""
     state: State
     error: str | None = None
@@ -42,7 +55,7 @@ class JobStatus(Record):
     attempts: int = 1
 
 
-class Report(WithOptions):
+class _Build(WithOptions):
     format: int = REPORT_FORMAT
     id: int | None = None
     """None where no server holds the build."""
@@ -51,6 +64,7 @@ class Report(WithOptions):
     """Why the first failed job failed."""
     board: str
     curve: str
+    operation: str = "scalarmult"
     name: str
     sha256: str
     project: str = ""
@@ -63,10 +77,10 @@ class Report(WithOptions):
     jobs: list[JobStatus]
     later_jobs: list[JobStatus] = []
     """As JSON: the jobs that the first release lacks, and would refuse. Once read, all are in `jobs`."""
-    bench: BenchResult | None = None
-    ct: CtResult | None = None
-    spa: SpaResult | None = None
-    tvla: TvlaResult | None = None
+
+
+class Report(_Results, _Build):
+    """Each job's result is in the field of its name."""
 
     @property
     def toolchain(self) -> Toolchain | None:
@@ -74,17 +88,17 @@ class Report(WithOptions):
         results = (self.result_of(job.name) for job in self.jobs)
         return next((result.toolchain for result in results if result and result.toolchain), None)
 
-    def result_of(self, job: str) -> JobResult | None:
+    def result_of(self, job: str) -> Result | None:
         """None also for a job of a later release."""
         result = self.__dict__.get(job)
-        return result if isinstance(result, JobResult) else None
+        return result if isinstance(result, Result) else None
 
     @model_validator(mode="after")
     def _gather_jobs(self) -> Self:
         self.jobs, self.later_jobs = self.jobs + self.later_jobs, []
         for job in self.jobs:
             if result := self.result_of(job.name):
-                fill_in_conditions(result, self.options)
+                result.fill_in(self.options)
         return self
 
     def _set_later_apart(self, fields: Values) -> Values:
@@ -93,26 +107,3 @@ class Report(WithOptions):
             fields["jobs"] = [job for job in jobs if job.get("name") in first]
             fields["later_jobs"] = [job for job in jobs if job.get("name") not in first]
         return super()._set_later_apart(fields)
-
-
-def fill_in_conditions(result: JobResult, options: Options) -> None:
-    """The first release left these to the options, and a result's scope is not true without them."""
-    if isinstance(result, SpaResult | TvlaResult) and result.fixed_randomness is None:
-        result.fixed_randomness = options.fixed_randomness or None
-    if isinstance(result, SpaResult) and result.noise is None and result.source == "simulated":
-        result.noise = options.noise
-    if isinstance(result, TvlaResult):
-        result.function = result.function or options.function
-
-
-def is_partial(tvla: TvlaResult, limited: bool) -> bool:
-    """Whether only part of the call was tested. `limited` says that a window or a function was asked for."""
-    if tvla.covered_cycles and tvla.call_cycles:
-        start, end = tvla.covered_cycles
-        return end - start < tvla.call_cycles
-    return limited
-
-
-def leaks_through_timing(tvla: TvlaResult) -> bool:
-    """The first release said so only in the reason."""
-    return tvla.verdict == "leak" and (tvla.timing is not None or tvla.reason.startswith("timing"))

@@ -9,7 +9,8 @@ from pydantic import BeforeValidator, Field
 from curverig_common.api.report import State
 from curverig_common.api.submission import Name
 from curverig_common.compatibility import WithOptions
-from curverig_common.jobs.options import MAX_TRACES, Options
+from curverig_common.jobs.options import Options
+from curverig_common.jobs.tvla import MAX_TRACES
 from curverig_common.results import Record, Source
 from curverig_common.validation import SpellChecked
 

@@ -16,9 +16,11 @@ Pairs = dict[str, tuple[object, object]]
 
 
 def different_work(baseline: Report, build: Report) -> str | None:
-    if (baseline.board, baseline.curve) == (build.board, build.curve):
-        return None
-    return f"the baseline is {baseline.curve} on {baseline.board}, not {build.curve} on {build.board}"
+    if baseline.operation != build.operation:
+        return f"the baseline's operation is {baseline.operation}, and the build's {build.operation}"
+    if (baseline.board, baseline.curve) != (build.board, build.curve):
+        return f"the baseline is {baseline.curve} on {baseline.board}, not {build.curve} on {build.board}"
+    return None
 
 
 def job_obstacle(job: str, baseline: Report, build: Report) -> str | None:
@@ -38,7 +40,7 @@ def job_obstacle(job: str, baseline: Report, build: Report) -> str | None:
         return differences
     shortfall = _shortfall(after, before)
     # What a lesser test finds, the baseline's would have found too.
-    found_more = (before.verdict, after.verdict) in (("not-detected", "leak"), ("constant", "variable"))
+    found_more = (before.word, after.word) in (("not-detected", "leak"), ("constant", "variable"))
     return f"the build was tested less: {shortfall}" if shortfall and not found_more else None
 
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
 
-from curverig_common.api.report import Report, leaks_through_timing
+from curverig_common.api.report import Report
 from curverig_common.comparing.comparison import Comparison, compare
 from curverig_common.errors import InputError, unknown_name
+from curverig_common.jobs.base import split_commas
 from curverig_common.jobs.ct import CtResult, describe_line, sites_by_line
-from curverig_common.jobs.options import JobName, split_commas
+from curverig_common.jobs.options import JobName
 from curverig_common.jobs.tvla import LeakingPlace, TvlaResult
 from curverig_common.results import Record
 
@@ -145,7 +146,7 @@ def _leak(tvla: TvlaResult, before: TvlaResult | None) -> Finding:
 
 
 def _worse_leak(tvla: TvlaResult, before: TvlaResult) -> str | None:
-    if leaks_through_timing(tvla) and not leaks_through_timing(before):
+    if tvla.timing is not None and before.timing is None:
         return "not through timing"
     if new := _new_functions(tvla, before):
         return f"not in {_first_few(str(place.function) for place in new)}"

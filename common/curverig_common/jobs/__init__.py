@@ -1,1 +1,1 @@
-"""The jobs, one module each. Results are stored, so a field is only ever added, with a default."""
+"""The jobs. A module here that defines `JOB` is one: its options, result, needs and verdict."""

@@ -2,7 +2,16 @@
 
 from typing import Literal
 
-from curverig_common.results import Record, Result
+from curverig_common.jobs.base import (
+    JobKind,
+    Judgement,
+    Result,
+    Rows,
+    lines,
+)
+from curverig_common.results import Record
+
+_SHOWN = 5
 
 
 class Mismatch(Record):
@@ -52,5 +61,59 @@ class BenchResult(Result):
     def verdict(self) -> str:
         return "correct" if self.correct else "incorrect"
 
-    def _covers(self) -> list[str]:
+    def covers(self) -> list[str]:
         return [f"{self.answers_checked:,} answers, from calls in a row"]
+
+    def judge(self) -> Judgement:
+        if self.correct:
+            return Judgement("good", "Correct", f"All {self.answers_checked:,} answers match the reference.")
+        detail = f"{len(self.mismatches):,} of {self.answers_checked:,} answers differ from the reference."
+        return Judgement("unsure", "Differs on edge cases", detail)
+
+    def rows(self) -> Rows:
+        cycles = f"{self.cycles:,}"
+        if self.cycles_min != self.cycles_max:
+            cycles += f" (median; {self.cycles_min:,} to {self.cycles_max:,})"
+        if self.cycles_kind != "exact":
+            cycles += f", a {self.cycles_kind}"
+        conditions = f"{self.clock_hz / 1e6:g} MHz"
+        energy = f"{self.energy_uj:,.0f} uJ {self.energy_source}, at {conditions} and {self.volts:g} V"
+        if self.energy_above_idle_uj is not None:
+            energy += f"; {self.energy_above_idle_uj:,.0f} above idle, spread {self.energy_spread_uj:,.1f}"
+        total = max(self.cycles, sum(cost.cycles for cost in self.profile))
+        return [
+            (
+                "answers",
+                f"{self.answers_checked - len(self.mismatches)} of {self.answers_checked} as expected",
+            ),
+            ("differs on", lines(mismatch.note for mismatch in self.mismatches)),
+            ("cycles", f"{cycles}; {self.cycles / self.clock_hz * 1000:,.1f} ms at {conditions}"),
+            ("instructions", f"{self.instructions:,}" if self.instructions else ""),
+            ("memory", f"{self.flash_bytes:,} B flash, {self.stack_bytes:,} B stack"),
+            ("static RAM", f"{self.static_bytes:,} B, with the harness's" if self.static_bytes else ""),
+            ("energy", f"{energy} ({self.energy_basis})"),
+            ("field cycles", ", ".join(f"{name} {count:,}" for name, count in self.field_cycles.items())),
+            (
+                "profile",
+                lines(f"{each.cycles / total:5.1%} {each.function}" for each in self.profile[:_SHOWN]),
+            ),
+        ]
+
+    def figures(self) -> str:
+        return (
+            f"{self.cycles:,} cycles, {self.flash_bytes:,} bytes of flash and {self.stack_bytes:,} of stack "
+            f"({self.source}), {self.energy_uj:,.1f} µJ ({self.energy_source})"
+        )
+
+    def columns(self) -> dict[str, object]:
+        figures = {"cycles", "cycles_kind", "flash_bytes", "stack_bytes", "energy_uj", "energy_source"}
+        return self.model_dump(include=figures)
+
+
+JOB = JobKind(
+    name="bench",
+    question="Answers",
+    about="Checks the results; counts cycles, bytes and energy.",
+    result=BenchResult,
+    position=1,
+)

@@ -3,9 +3,34 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from curverig_common.results import Place, Record, Result
+from pydantic import Field, field_validator
+
+from curverig_common.jobs.base import (
+    AlphaOptions,
+    JobKind,
+    Judgement,
+    RandomnessOptions,
+    Result,
+    Rows,
+    lines,
+    sentence,
+    split_commas,
+    the,
+)
+from curverig_common.results import Place, Record
 
 Secret = Literal["scalar", "randomness"]
+
+
+class CtOptions(RandomnessOptions, AlphaOptions):
+    public: tuple[str, ...] = Field(
+        (), max_length=100, description="Sites that ct accepts: FUNCTION, FILE:LINE or 0xADDRESS"
+    )
+
+    @field_validator("public", mode="before")
+    @classmethod
+    def _split_sites(cls, value: object) -> object:
+        return split_commas(value) if isinstance(value, str) else value
 
 
 class TimedInput(Record):
@@ -53,15 +78,36 @@ class CtResult(Result):
     """Those that a `variable` verdict blames. Empty in a result that followed the scalar alone."""
     fixed_randomness: bool | None = None
 
-    def _covers(self) -> list[str]:
-        secrets = " and ".join(f"the {secret}" for secret in self.secrets)
+    def covers(self) -> list[str]:
         how = "followed through the binary" if self.method == "taint" else "varied"
-        parts = [f"{secrets} {how}", f"{self.inputs:,} inputs timed"]
+        parts = [f"{the(self.secrets)} {how}", f"{self.inputs:,} inputs timed"]
         if self.fixed_randomness:
             parts.append("fixed randomness")
         if self.public_marks:
             parts.append(f"{len(self.public_marks):,} marked public")
         return parts
+
+    def judge(self) -> Judgement:
+        detail = sentence(self.reason)
+        if self.verdict == "variable":
+            return Judgement("bad", f"Depends on {the(self.varies_with or ['scalar'])}", detail)
+        if self.verdict == "inconclusive":
+            return Judgement("unsure", "Inconclusive", detail)
+        # Only following the secrets through the code covers inputs that were not tried.
+        return Judgement("good", "Constant time" if self.method == "taint" else "No variation seen", detail)
+
+    def rows(self) -> Rows:
+        seeds_differ = len({each.seed for each in self.witness}) > 1
+        witness = (
+            f"{each.cycles:,} cycles for {each.scalar}" + (f", seed {each.seed}" if seeds_differ else "")
+            for each in self.witness
+        )
+        return [
+            ("point", "the public point changes the time" if self.depends_on_point else ""),
+            ("witness", lines(witness)),
+            ("sites", lines(map(describe_line, sites_by_line(self.sites)))),
+            ("marked public", lines(map(str, self.public_marks))),
+        ]
 
 
 def sites_by_line(sites: Sequence[Site]) -> list[list[Site]]:
@@ -75,6 +121,16 @@ def sites_by_line(sites: Sequence[Site]) -> list[list[Site]]:
 
 def describe_line(group: Sequence[Site]) -> str:
     """One group of `sites_by_line`."""
-    secrets = " and ".join(dict.fromkeys(f"the {secret}" for site in group for secret in site.secrets))
+    secrets = the([*dict.fromkeys(secret for site in group for secret in site.secrets)])
     more = f", and {len(group) - 1:,} more there" if group[1:] else ""
     return f"{group[0].noun} on {secrets} at {group[0]}{more}"
+
+
+JOB = JobKind(
+    name="ct",
+    question="Timing",
+    about="Looks for time that depends on a secret.",
+    result=CtResult,
+    options=CtOptions,
+    position=2,
+)

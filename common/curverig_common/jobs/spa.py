@@ -1,6 +1,6 @@
 """`spa`: do all steps of one trace have one shape, and how many key bits does it give away?"""
 
-from curverig_common.results import Result
+from curverig_common.jobs.base import JobKind, Judgement, PowerOptions, Result, Rows, sentence
 
 
 class SpaResult(Result):
@@ -25,10 +25,64 @@ class SpaResult(Result):
     def verdict(self) -> str:
         return "regular" if self.regular else "irregular"
 
-    def _covers(self) -> list[str]:
+    def covers(self) -> list[str]:
         parts = ["one attack, on traces of the whole call"]
         if self.noise is not None:
             parts.append(f"simulated noise {self.noise:g}")
         if self.fixed_randomness:
             parts.append("fixed randomness")
         return parts
+
+    def judge(self) -> Judgement:
+        shape = sentence(self.reason)
+        if self.bits_recovered is None or self.bits_interval is None:
+            if self.regular:
+                return Judgement("unsure", "Regular, key bits not scored", shape)
+            return Judgement(
+                "bad" if self.steps else "unsure", "Irregular" if self.steps else "No steps found", shape
+            )
+        low, high = self.bits_interval
+        if low > 0.5:
+            return Judgement("bad", _bits_read(self.bits_recovered), f"Guessing gets 50%. {shape}")
+        if not self.regular:
+            return Judgement("bad", "Irregular", shape)
+        # The combined score has no interval of its own, but rests on as many bits.
+        if (combined := self.bits_recovered_combined or 0) > 0.5 + (high - low):
+            detail = "Single samples give no more than guessing, which gets 50%, but pairs of samples do."
+            return Judgement("bad", f"{_bits_read(combined)} from pairs", detail)
+        return Judgement(
+            "unsure", "No better than guessing", f"This attack read {self.bits_recovered:.1%}. {shape}"
+        )
+
+    def rows(self) -> Rows:
+        rows = []
+        if self.bits_recovered is not None and self.bits_interval:
+            low, high = self.bits_interval
+            interval = f"{low:.1%} to {high:.1%}; 50% is chance"
+            score = f"{self.bits_recovered:.1%} of {self.bits_tested:,} bits ({interval})"
+            rows += [("one trace gives", score), ("scored on", self.labels or "")]
+        if self.bits_recovered_combined is not None:
+            rows.append(("pairs of samples", f"{self.bits_recovered_combined:.1%}"))
+        return rows
+
+    def fill_in(self, options: PowerOptions) -> None:
+        if self.fixed_randomness is None:
+            self.fixed_randomness = options.fixed_randomness or None
+        if self.noise is None and self.source == "simulated":
+            self.noise = options.noise
+
+
+def _bits_read(share: float) -> str:
+    """Rounded down, so that 100% means all."""
+    return f"{int(round(100 * share, 6))}% of key bits read"
+
+
+JOB = JobKind(
+    name="spa",
+    question="One power trace",
+    about="Tries to read key bits from a single trace.",
+    result=SpaResult,
+    options=PowerOptions,
+    needs=frozenset({"scope"}),
+    position=3,
+)

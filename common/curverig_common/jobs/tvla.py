@@ -2,16 +2,64 @@
 
 import math
 from collections.abc import Iterable
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from curverig_common.results import Place, Record, Result
+from pydantic import Field, field_validator, model_validator
 
+from curverig_common.jobs.base import (
+    ANY_VALUE,
+    AlphaOptions,
+    JobKind,
+    Judgement,
+    PowerOptions,
+    Result,
+    Rows,
+    lines,
+    sentence,
+)
+from curverig_common.results import Place, Record
+
+TestSet = Literal["scalar", "point", "special-scalars", "special-points"]
+
+MAX_TRACES = 100_000_000
+
+_SHOWN = 5
 _TEST_SETS = {
     "scalar": "a fixed scalar against random ones",
     "point": "a fixed point against random ones",
     "special-scalars": "special scalars against random ones",
     "special-points": "special points against random ones",
 }
+
+
+class TvlaOptions(PowerOptions, AlphaOptions):
+    traces: Annotated[int, ANY_VALUE] = Field(
+        1000, ge=8, le=MAX_TRACES, description="TVLA traces, both classes together"
+    )
+    window: tuple[int, int] | None = Field(None, description="Limit TVLA to cycles START:END of the call")
+    function: str | None = Field(
+        None, max_length=200, description="Limit TVLA to the first call of this function"
+    )
+    test_set: TestSet = Field("scalar", description="What TVLA holds fixed against random inputs")
+
+    @field_validator("window", mode="before")
+    @classmethod
+    def _split_window(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        start, _, end = value.partition(":")
+        try:
+            return int(start), int(end)
+        except ValueError:
+            raise ValueError(f"{value!r} is not START:END, in cycles") from None
+
+    @model_validator(mode="after")
+    def _check_window(self) -> Self:
+        if self.window and not 0 <= self.window[0] < self.window[1] < 2**53:
+            raise ValueError("window: START must be 0 or more, and below END")
+        if self.window and self.function:
+            raise ValueError("give a window or a function, not both")
+        return self
 
 
 class TCurve(Record):
@@ -101,6 +149,23 @@ class TvlaResult(Result):
     """In a user's capture, the length of the longest trace."""
     misaligned: bool | None = None
     """Whether delays put a cycle of the code at different samples in different traces."""
+    windowed: bool | None = None
+    """Whether a window or a function was asked for. It matters where the whole length is unrecorded."""
+
+    @model_validator(mode="after")
+    def _upgrade(self) -> Self:
+        """The first release recorded a timing leak in its reason alone, which it began so."""
+        if self.timing is None and self.verdict == "leak" and self.reason.startswith("timing: "):
+            self.timing = self.reason.removeprefix("timing: ").partition(";")[0]
+        return self
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether only part of the call or the trace was tested."""
+        if self.covered_cycles and self.call_cycles:
+            start, end = self.covered_cycles
+            return end - start < self.call_cycles
+        return self.samples < self.trace_samples if self.trace_samples else bool(self.windowed)
 
     def marked_samples(self) -> int:
         return covered_by(self.stretches)
@@ -112,7 +177,7 @@ class TvlaResult(Result):
             return f"{percentage(end - start, self.call_cycles)} of the call"
         return f"{percentage(self.samples, self.trace_samples)} of the trace" if self.trace_samples else None
 
-    def _covers(self) -> list[str]:
+    def covers(self) -> list[str]:
         parts = [self._window()]
         if self.function:
             parts.append(f"in the first call of {self.function}")
@@ -135,3 +200,57 @@ class TvlaResult(Result):
         if share := self.share():
             return f"{window}, {share}"
         return f"{window} of a call of unrecorded length" if self.covered_cycles else window
+
+    def judge(self) -> Judgement:
+        detail = sentence(self.reason)
+        if self.verdict == "inconclusive":
+            return Judgement("unsure", "Inconclusive", detail)
+        if self.verdict == "leak" and self.timing is not None:
+            return Judgement("bad", "Leaks through timing", detail)
+        if self.verdict == "leak":
+            varied = self.test_set.removeprefix("special-").removesuffix("s") if self.test_set else "input"
+            return Judgement("bad", "Leaks", f"Power depends on the {varied}: {self.reason}.")
+        part = self.share() or f"part of the {'call' if self.covered_cycles else 'traces'}"
+        where = f" in {part}" if self.is_partial else ""
+        if self.second_order_max_t > self.threshold:
+            second = (
+                f"At second order |t| reaches {self.second_order_max_t:.1f}, which is over the threshold."
+            )
+            return Judgement("unsure", f"No first-order leak detected{where}", f"{detail} {second}")
+        return Judgement("unsure" if where else "good", f"No leak detected{where}", detail)
+
+    def rows(self) -> Rows:
+        marked = (
+            f"{each.label}: {each.end - each.start:,} samples, |t| {each.max_t or 0:.1f}"
+            for each in self.stretches
+        )
+        return [
+            ("traces", f"{self.traces:,} of {self.samples:,} samples, {self.fixed_traces:,} of them fixed"),
+            ("retaken", f"{self.retaken:,}" if self.retaken else ""),
+            ("max |t|", f"{self.max_t:.1f} at sample {self.max_t_sample:,}; threshold {self.threshold:.2f}"),
+            ("second order", f"{self.second_order_max_t:.1f} at sample {self.second_order_max_t_sample:,}"),
+            ("classic test", f"{self.both_halves_samples:,} samples pass 4.5 in both halves"),
+            ("marked apart", lines(marked)),
+            ("leaks most", lines(f"|t| {each.max_t:.1f} at {each}" for each in self.leaking_lines[:_SHOWN])),
+        ]
+
+    def columns(self) -> dict[str, object]:
+        return {"traces": self.traces, "max_t": self.max_t, "partial": self.is_partial}
+
+    def fill_in(self, options: TvlaOptions) -> None:
+        if self.fixed_randomness is None:
+            self.fixed_randomness = options.fixed_randomness or None
+        self.function = self.function or options.function
+        self.windowed = bool(options.window or options.function)
+
+
+JOB = JobKind(
+    name="tvla",
+    question="Many power traces",
+    about="Compares power for fixed and random inputs.",
+    result=TvlaResult,
+    options=TvlaOptions,
+    needs=frozenset({"scope"}),
+    resumes=True,
+    position=4,
+)

@@ -4,22 +4,13 @@ import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects import postgresql
 
-from curverig_common.api.report import JobResult, fill_in_conditions, is_partial
-from curverig_common.jobs.bench import BenchResult
-from curverig_common.jobs.ct import CtResult
+from curverig_common.jobs.catalogue import JOBS
 from curverig_common.jobs.options import Options
-from curverig_common.jobs.spa import SpaResult
 from curverig_common.jobs.tvla import TvlaResult
 
 revision = "0004"
 down_revision = "0003"
 
-_RESULTS: dict[str, type[JobResult]] = {
-    "bench": BenchResult,
-    "ct": CtResult,
-    "spa": SpaResult,
-    "tvla": TvlaResult,
-}
 # A t-curve's points are most of a result's size, and no part of its scope.
 _WITHOUT_POINTS = "jsonb_set(jsonb_set({}, '{{curve,low}}', '[]'), '{{curve,high}}', '[]')".format
 _BATCH = 1000
@@ -88,9 +79,9 @@ def _scope_jobs(db: sa.Connection) -> None:
     for batch in db.execute(query, execution_options={"yield_per": _BATCH}).partitions():
         rows = []
         for job in batch:
-            result, options = _RESULTS[job.name].model_validate(job.result), Options(**job.options)
-            fill_in_conditions(result, options)
-            partial = is_partial(result, options.limits_tvla) if isinstance(result, TvlaResult) else None
+            result, options = JOBS[job.name].result.model_validate(job.result), Options(**job.options)
+            result.fill_in(options)
+            partial = result.columns().get("partial")
             rows.append({"id": job.id, "scope": result.scope, "partial": partial})
         db.execute(sa.text("UPDATE jobs SET scope = :scope, partial = :partial WHERE id = :id"), rows)
 

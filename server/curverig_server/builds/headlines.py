@@ -1,36 +1,22 @@
 """A result's headline figures are stored in columns too, so that lists and dashboards read no JSON."""
 
-from curverig_common.api.report import JobResult, fill_in_conditions, is_partial
 from curverig_common.api.resources import BuildSummary
 from curverig_common.compatibility import divide
 from curverig_common.errors import InputError
-from curverig_common.jobs.bench import BenchResult
-from curverig_common.jobs.ct import CtResult
+from curverig_common.jobs.base import Result
+from curverig_common.jobs.catalogue import JOBS
 from curverig_common.jobs.options import Options
-from curverig_common.jobs.spa import SpaResult
-from curverig_common.jobs.tvla import TvlaResult
 from curverig_server.storage.models import Build, Job
 
 
-def record_result(job: Job, result: JobResult) -> None:
+def record_result(job: Job, result: Result) -> None:
     options = Options.model_validate(divide(job.build.options, Options.vocabulary())[0])
-    fill_in_conditions(result, options)
-    match job.name, result:
-        case "bench", BenchResult() as bench:
-            job.cycles, job.flash_bytes, job.stack_bytes = bench.cycles, bench.flash_bytes, bench.stack_bytes
-            job.energy_uj, job.energy_source = bench.energy_uj, bench.energy_source
-            job.cycles_kind = bench.cycles_kind
-        case "tvla", TvlaResult() as tvla:
-            job.traces, job.max_t, job.partial = (
-                tvla.traces,
-                tvla.max_t,
-                is_partial(tvla, options.limits_tvla),
-            )
-        case ("ct", CtResult()) | ("spa", SpaResult()):
-            pass
-        case _:
-            raise InputError(f"that is not the result of a {job.name} job")
-    job.source, job.verdict, job.scope = result.source, result.verdict, result.scope
+    if not isinstance(result, JOBS[job.name].result):
+        raise InputError(f"that is not the result of a {job.name} job")
+    result.fill_in(options)
+    for column, value in result.columns().items():
+        setattr(job, column, value)
+    job.source, job.verdict, job.scope = result.source, result.word, result.scope
     job.result = result.model_dump(mode="json")
 
 

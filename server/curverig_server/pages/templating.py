@@ -7,10 +7,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from curverig_common.api.report import FINISHED, Report
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
+from curverig_common.jobs.catalogue import JOBS
 from curverig_server.pages import charts
 from curverig_server.pages.assets import asset, asset_url
 from curverig_server.pages.formats import FILTERS
-from curverig_server.pages.verdicts import QUESTIONS, verdict_of
 
 # Plotly writes styles into the page. Nothing else may come from anywhere but the page's own source.
 _POLICY = "default-src 'none'; script-src {0}; style-src {0} 'unsafe-inline'; img-src {0}; base-uri 'none'"
@@ -29,8 +29,8 @@ templates.globals |= {
     "boards": sorted(BOARDS),
     "curves": sorted(CURVES),
     "charts": charts,
-    "verdict_of": verdict_of,
-    "QUESTIONS": QUESTIONS,
+    "JOBS": JOBS,
+    "QUESTIONS": {name: job.question for name, job in JOBS.items()},
     "FINISHED": FINISHED,
     "asset_url": asset_url,
     "viewer": None,

@@ -19,6 +19,7 @@ from curverig_common.api.messages import (
 )
 from curverig_common.api.report import FINISHED, State
 from curverig_common.errors import InputError
+from curverig_common.jobs.catalogue import JOBS
 from curverig_server.builds.headlines import record_result
 from curverig_server.builds.lifecycle import update_state
 from curverig_server.errors import Conflict, Forbidden, NotFound
@@ -99,13 +100,15 @@ def heartbeat(
     job = held_job(db, token_id, lease_id)
     assert worker_id and now and job.started_at
     job.lease_expires_at = now + timedelta(seconds=settings.lease_seconds)
-    job.long |= job.name == "tvla" and (now - job.started_at).total_seconds() >= settings.short_job_seconds
+    job.long |= (
+        JOBS[job.name].resumes and (now - job.started_at).total_seconds() >= settings.short_job_seconds
+    )
     _add_to_log(job, beat.log)
     if beat.progress:
         job.progress = beat.progress.model_dump(mode="json")
     if job.state == "queued":
         _revive(db, job)
-    return HeartbeatReply(give_way=job.name == "tvla" and _is_in_the_way(db, settings, job, worker_id))
+    return HeartbeatReply(give_way=JOBS[job.name].resumes and _is_in_the_way(db, settings, job, worker_id))
 
 
 def finish(db: Session, settings: Settings, token_id: int, lease_id: UUID, outcome: Outcome) -> None:

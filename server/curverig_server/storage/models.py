@@ -20,7 +20,6 @@ from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from curverig_common.api.report import State
-from curverig_common.jobs.options import JobName
 from curverig_common.results import Source
 
 Id = Annotated[int, mapped_column(primary_key=True)]
@@ -41,7 +40,6 @@ class Base(DeclarativeBase):
         int: BigInteger,
         float: Double,
         str: Text,
-        JobName: Text,
         State: Text,
         Source: Text,
         datetime: DateTime(timezone=True),
@@ -165,7 +163,7 @@ class Job(Base):
 
     id: Mapped[Id]
     build_id: Mapped[int] = mapped_column(ForeignKey("builds.id"))
-    name: Mapped[JobName]
+    name: Mapped[str]
     state: Mapped[State]
     error: Mapped[str | None]
     progress: Mapped[Json | None]

@@ -18,7 +18,8 @@ from curverig_common.boards import Board
 from curverig_common.durations import duration
 from curverig_common.errors import BenchError, FirmwareError
 from curverig_common.image.reader import Image
-from curverig_common.jobs.options import JOB_NAMES, Options
+from curverig_common.jobs.base import Instrument
+from curverig_common.jobs.options import Options
 
 KnownFirmware = Callable[[Board], Image]
 """A build that is known to work."""
@@ -34,7 +35,8 @@ class PhysicalBench(Bench):
     ) -> None:
         self.name, self.board, self.settings = board.name, board, settings
         self.source = "simulated" if settings.simulated else "measured"
-        self.jobs = frozenset(JOB_NAMES if settings.scope else ("bench", "ct"))
+        fitted: dict[Instrument, object] = {"scope": settings.scope, "meter": settings.meter}
+        self.instruments = frozenset(name for name, given in fitted.items() if given)
         self.equipment = Equipment(board, settings)
         self._known_firmware = known_firmware
         self._log: Callable[[str], None] = log.warning

@@ -10,7 +10,7 @@ from curverig_agents.stimuli import Stimulus
 from curverig_common.boards import Board
 from curverig_common.errors import InputError
 from curverig_common.image.reader import Image
-from curverig_common.jobs.options import JOB_NAMES, Options
+from curverig_common.jobs.options import Options
 
 
 class SimulatedBench(Bench):
@@ -19,7 +19,7 @@ class SimulatedBench(Bench):
         self.name = f"simulated-{board.name}"
         self.board = board
         self.source = "simulated"
-        self.jobs = frozenset(JOB_NAMES)
+        self.instruments = frozenset({"scope", "inspector"})
         self._threads = threads
 
     def flash(self, image: Image, options: Options) -> Target:

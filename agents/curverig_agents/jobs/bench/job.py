@@ -16,7 +16,7 @@ _RANDOM_INPUTS = 5
 _PROFILED_FUNCTIONS = 50
 
 
-def run_bench(target: Target, options: Options, context: JobContext) -> BenchResult:
+def run(target: Target, options: Options, context: JobContext) -> BenchResult:
     image, board = target.image, target.image.board
     rng = seeded(options.seed, "bench")
     stimuli = [random_stimulus(image.curve, rng) for _ in range(_RANDOM_INPUTS)]

@@ -16,7 +16,7 @@ from curverig_common.jobs.options import Options
 _MOST_PATHS = 8
 
 
-def run_ct(target: Target, options: Options, context: JobContext) -> CtResult:
+def run(target: Target, options: Options, context: JobContext) -> CtResult:
     handled_secrets = None
     if target.exact_cycles:
         timings = Timings(target, options, context)

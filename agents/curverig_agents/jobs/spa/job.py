@@ -31,7 +31,7 @@ _DRAWN_SAMPLES = 512
 _NEARLY_ALL = 0.95
 
 
-def run_spa(target: Target, options: Options, context: JobContext) -> SpaResult:
+def run(target: Target, options: Options, context: JobContext) -> SpaResult:
     assert target.scope
     result = _attack(target, target.scope, options, context)
     result.noise, result.fixed_randomness = target.scope.noise, options.fixed_randomness

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 _FIRST_LOOKS = (32, 128)
 
 
-def run_tvla(target: Target, options: Options, context: JobContext) -> TvlaResult:
+def run_campaign(target: Target, options: Options, context: JobContext) -> TvlaResult:
     assert target.scope
     return _Campaign(target, target.scope, options, context).run()
 

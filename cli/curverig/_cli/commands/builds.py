@@ -13,7 +13,7 @@ from curverig_common.api.resources import MoreTraces
 from curverig_common.boards import board_named
 from curverig_common.comparing.comparison import Comparison
 from curverig_common.jobs.ct import describe_line, sites_by_line
-from curverig_common.jobs.options import MAX_TRACES
+from curverig_common.jobs.tvla import MAX_TRACES
 
 _FIGURES = {"cycles": ("cycles", "bench"), "ct": ("ct_verdict", "ct"), "tvla": ("tvla_verdict", "tvla")}
 

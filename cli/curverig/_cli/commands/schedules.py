@@ -6,7 +6,8 @@ from curverig._cli.job_options import job_options
 from curverig._cli.listing import print_listing
 from curverig._cli.output import json_option
 from curverig_common.api.client import Client
-from curverig_common.jobs.options import MAX_TRACES, parse_options
+from curverig_common.jobs.options import parse_options
+from curverig_common.jobs.tvla import MAX_TRACES
 
 _COLUMNS = "id build at until time_zone next_run_at runs error"
 

@@ -31,4 +31,4 @@ def command(upload: bool, as_json: bool, **fields: object) -> None:
     if upload:
         show_capture(analyse_on_server(files, fields), as_json)
     else:
-        show_tvla(analyse_files(files, options), as_json, bool(options.window))
+        show_tvla(analyse_files(files, options), as_json)

@@ -1,0 +1,14 @@
+"""Finds the parts that describe themselves, so that no central list has to."""
+
+import importlib
+import pkgutil
+from collections.abc import Container
+from types import ModuleType
+from typing import Any
+
+
+def defined_in(package: ModuleType, name: str, skip: Container[str] = ()) -> list[Any]:
+    """The value of this name in each of the package's modules that has it."""
+    found = (each.name for each in pkgutil.iter_modules(package.__path__) if each.name not in skip)
+    modules = (importlib.import_module(f"{package.__name__}.{each}") for each in found)
+    return [getattr(module, name) for module in modules if hasattr(module, name)]

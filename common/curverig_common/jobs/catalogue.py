@@ -1,0 +1,25 @@
+"""Every job, found by its module."""
+
+import functools
+import operator
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from curverig_common import jobs
+from curverig_common.discovery import defined_in
+from curverig_common.jobs.base import Instrument, JobKind, Result
+
+# These two are made from the jobs.
+_FOUND: list[JobKind] = defined_in(jobs, "JOB", skip=("catalogue", "options"))
+
+JOBS = {job.name: job for job in sorted(_FOUND, key=lambda job: (job.position, job.name))}
+
+if TYPE_CHECKING:
+    AnyResult = Result
+else:
+    AnyResult = functools.reduce(operator.or_, (job.result for job in JOBS.values()))
+
+
+def jobs_for(instruments: Collection[Instrument]) -> frozenset[str]:
+    """Those that a bench with these instruments can run."""
+    return frozenset(name for name, job in JOBS.items() if job.needs.issubset(instruments))
