@@ -6,7 +6,6 @@ from collections import defaultdict
 
 import numpy as np
 import usb1
-from curverig_agents.emulation.avr_signatures import SIGNATURES
 
 from curverig_agents import _native
 from curverig_common.image.reader import read_image
@@ -117,7 +116,7 @@ class Device:
         elif command == 0x05:
             address, length = struct.unpack_from("<IH", data, 1)
             self._pdi_buffer[:length] = (
-                SIGNATURES[board.board.name]
+                self.board.signature
                 if address == PDI_SIGNATURE
                 else board.chip.read_program(address - PDI_FLASH, length)
             )

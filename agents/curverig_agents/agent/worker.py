@@ -26,6 +26,7 @@ from curverig_common.api.messages import (
     Registration,
 )
 from curverig_common.errors import BenchError, CurverigError
+from curverig_common.image.descriptor import UNDERSTOOD
 from curverig_common.image.reader import Image, read_image
 from curverig_common.jobs.base import Result
 from curverig_common.jobs.options import JobName, Options
@@ -106,7 +107,7 @@ class Worker:
 
     def _register(self, offers: list[BenchOffer]) -> UUID:
         registration = Registration(
-            agent=self._settings.name, benches=offers, understands=Options.understood()
+            agent=self._settings.name, benches=offers, understands=[*Options.understood(), *UNDERSTOOD]
         )
         worker = self._client.read(Registered, "POST", "/workers", registration).worker
         log.info("benches offered", extra={"benches": list(self._benches), "server": self._client.url})

@@ -10,6 +10,8 @@ from curverig_common.errors import InputError
 
 MAGIC = b"\xc5\x1fcurverig"
 VERSION = 1
+UNDERSTOOD: list[str] = []
+"""What an agent of this release tells the server that it can run, in the terms of `Descriptor.needs`."""
 NAME_PATTERN = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}")
 
 _FIXED_PART = struct.Struct("<10sBB12I")
@@ -37,6 +39,15 @@ class Descriptor:
     """The firmware's own word. `Image.flash_bytes` is the figure to use."""
     stack_limit: int
     """The end of static data."""
+
+    @property
+    def operation_name(self) -> str:
+        return "scalarmult"
+
+    @property
+    def needs(self) -> list[str]:
+        """What an agent must know to run this firmware, beyond what the first release did."""
+        return []
 
     @property
     def result_bytes(self) -> int:

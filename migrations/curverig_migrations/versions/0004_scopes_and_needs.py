@@ -1,4 +1,4 @@
-"""Each verdict's scope in a column, and the options that a job needs its agent to know."""
+"""Each verdict's words and scope in columns, each build's operation, and what a job needs its agent to know."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -57,11 +57,16 @@ _VIEWS = {
 
 
 def upgrade() -> None:
-    for table, column in [("benches", "understands"), ("jobs", "needs"), ("captures", "needs")]:
+    for table, column in [
+        ("benches", "understands"),
+        *((table, "needs") for table in ("builds", "jobs", "captures")),
+    ]:
         op.add_column(
             table, sa.Column(column, postgresql.ARRAY(sa.Text()), server_default="{}", nullable=False)
         )
-    op.add_column("jobs", sa.Column("scope", sa.Text()))
+    op.add_column("builds", sa.Column("operation", sa.Text(), server_default="scalarmult", nullable=False))
+    for column in ("grade", "headline", "scope"):
+        op.add_column("jobs", sa.Column(column, sa.Text()))
     op.add_column("jobs", sa.Column("partial", sa.Boolean()))
     op.add_column("captures", sa.Column("scope", sa.Text()))
     _scope_jobs(op.get_bind())
@@ -82,8 +87,10 @@ def _scope_jobs(db: sa.Connection) -> None:
             result, options = JOBS[job.name].result.model_validate(job.result), Options(**job.options)
             result.fill_in(options)
             partial = result.columns().get("partial")
-            rows.append({"id": job.id, "scope": result.scope, "partial": partial})
-        db.execute(sa.text("UPDATE jobs SET scope = :scope, partial = :partial WHERE id = :id"), rows)
+            words = result.model_dump(include={"grade", "headline", "scope"})
+            rows.append({"id": job.id, "partial": partial, **words})
+        changes = "grade = :grade, headline = :headline, scope = :scope, partial = :partial"
+        db.execute(sa.text(f"UPDATE jobs SET {changes} WHERE id = :id"), rows)
 
 
 def _scope_captures(db: sa.Connection) -> None:

@@ -17,6 +17,7 @@ def record_result(job: Job, result: Result) -> None:
     for column, value in result.columns().items():
         setattr(job, column, value)
     job.source, job.verdict, job.scope = result.source, result.word, result.scope
+    job.grade, job.headline = result.grade, result.headline
     job.result = result.model_dump(mode="json")
 
 

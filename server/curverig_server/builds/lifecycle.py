@@ -42,6 +42,8 @@ def submit(
         **submission.model_dump(include={"project", "branch", "commit", "label"}),
         board=image.board.name,
         curve=image.curve.name,
+        operation=image.operation_name,
+        needs=image.needs,
         name=storable(image.name),
         sha256=image.sha256,
         idempotency_key=key,
@@ -73,7 +75,7 @@ def enqueue(db: Session, settings: Settings, build: Build, options: Options, **p
     _check_room(db, settings, len(options.jobs))
     build.state = "queued"
     build.options = options.model_dump(mode="json")
-    needs = options.needs("jobs")  # A bench says which jobs it can run.
+    needs = [*options.needs("jobs"), *(build.needs or [])]  # A bench says which jobs it can run.
     build.jobs = [
         Job(name=name, state="queued", board=build.board, needs=needs, **placing) for name in options.jobs
     ]

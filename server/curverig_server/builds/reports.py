@@ -17,7 +17,18 @@ from curverig_server.queue.benches import is_as_asked, is_online, may_take, suit
 from curverig_server.settings import Settings
 from curverig_server.storage.models import Bench, Build, Job
 
-_COPIED = ("id", "state", "board", "curve", "name", "sha256", "options", "created_at", "finished_at")
+_COPIED = (
+    "id",
+    "state",
+    "board",
+    "curve",
+    "operation",
+    "name",
+    "sha256",
+    "options",
+    "created_at",
+    "finished_at",
+)
 _GIVEN = ("project", "branch", "commit", "label")
 
 

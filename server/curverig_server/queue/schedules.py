@@ -18,7 +18,7 @@ from curverig_server.storage.models import Build, Json, Schedule
 
 log = logging.getLogger(__name__)
 
-_SAME_LINE = ("project", "branch", "board", "name")
+_SAME_LINE = ("project", "branch", "board", "name", "operation")
 
 
 def create_schedule(db: Session, settings: Settings, request: ScheduleRequest) -> Schedule:
@@ -88,7 +88,7 @@ def _run(db: Session, settings: Settings, schedule: Schedule, now: datetime) -> 
     newest = db.scalars(select(Build).filter_by(**line).order_by(Build.id.desc()).limit(1)).one()
     if not keeps_firmware(db, newest):
         raise CurverigError(f"the firmware of build {newest.id} is past its retention")
-    copied = {field: getattr(newest, field) for field in ("commit", "curve", "sha256")}
+    copied = {field: getattr(newest, field) for field in ("commit", "curve", "needs", "sha256")}
     options, like = Options.model_validate(schedule.options), schedule.build.jobs[0]
     enqueue(
         db,

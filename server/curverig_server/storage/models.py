@@ -122,6 +122,9 @@ class Build(Base):
     label: Mapped[str] = mapped_column(server_default="")
     board: Mapped[str]
     curve: Mapped[str]
+    operation: Mapped[str] = mapped_column(server_default="scalarmult")
+    needs: Mapped[list[str]] = mapped_column(server_default="{}")
+    """What an agent must know to run its firmware, beyond the first release's."""
     name: Mapped[str]
     sha256: Mapped[str] = mapped_column(index=True)
     has_firmware: Mapped[bool] = mapped_column(server_default="true")
@@ -203,6 +206,8 @@ class Job(Base):
     result: Mapped[Json | None] = mapped_column(deferred=True)
     source: Mapped[Source | None]
     verdict: Mapped[str | None]
+    grade: Mapped[str | None]
+    headline: Mapped[str | None]
     scope: Mapped[str | None]
     partial: Mapped[bool | None]
     """Whether TVLA tested only part of the call."""
