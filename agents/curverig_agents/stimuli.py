@@ -1,24 +1,44 @@
 """The inputs of a call, and the check of its answer."""
 
-import functools
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from curverig_agents.harness.protocol import SEED_BYTES
-from curverig_common import reference
-from curverig_common.curves import Curve
 from curverig_common.errors import FirmwareError
-from curverig_common.image.reader import Image
+from curverig_common.image.descriptor import SEED
+from curverig_common.jobs.ct import RANDOMNESS
+from curverig_common.operations.base import Inputs, Operation
 
 
 class Stimulus(NamedTuple):
-    scalar: bytes
-    point: bytes
-    seed: bytes = bytes(SEED_BYTES)
+    values: tuple[tuple[str, bytes], ...]
+    """`inputs`, in a form that can be compared and hashed."""
+    seed: bytes
     """For `curverig_random`."""
 
+    @classmethod
+    def of(cls, inputs: Inputs, seed: bytes = bytes(SEED.size)) -> Self:
+        return cls(tuple(inputs.items()), seed)
+
+    @property
+    def inputs(self) -> dict[str, bytes]:
+        return dict(self.values)
+
+    def value(self, name: str) -> bytes:
+        """Of an input, or of the randomness."""
+        return self.seed if name == RANDOMNESS else self.inputs[name]
+
+    def quoted(self) -> dict[str, str]:
+        return {name: value.hex() for name, value in self.values}
+
     def __str__(self) -> str:
-        return f"scalar {self.scalar.hex()} and point {self.point.hex()}"
+        return " and ".join(f"{name} {value}" for name, value in self.quoted().items())
+
+
+def varied(operation: Operation, stimulus: Stimulus, name: str, value: bytes) -> Stimulus:
+    """With another value of one input or of the randomness, and with whatever follows from that."""
+    if name == RANDOMNESS:
+        return stimulus._replace(seed=value)
+    return Stimulus.of(operation.completed(stimulus.inputs | {name: value}), stimulus.seed)
 
 
 def seeded(seed: int, *purpose: object) -> Random:
@@ -26,9 +46,12 @@ def seeded(seed: int, *purpose: object) -> Random:
     return Random(":".join(map(str, (seed, *purpose))))
 
 
-def random_stimulus(curve: Curve, rng: Random) -> Stimulus:
-    scalar, point = reference.random_scalar(curve, rng), reference.random_point(curve, rng)
-    return Stimulus(scalar, point, rng.randbytes(SEED_BYTES))
+def random_value(operation: Operation, name: str, rng: Random) -> bytes:
+    return rng.randbytes(SEED.size) if name == RANDOMNESS else operation.random_value(name, rng)
+
+
+def random_stimulus(operation: Operation, rng: Random) -> Stimulus:
+    return Stimulus.of(operation.random_inputs(rng), rng.randbytes(SEED.size))
 
 
 def field_operand(length: int, rng: Random) -> bytes:
@@ -36,17 +59,11 @@ def field_operand(length: int, rng: Random) -> bytes:
     return bytes(rng.randrange(239) if at < length - 4 else 0 for at in range(length))
 
 
-# A campaign asks for its fixed input's answer again and again.
-_scalarmult = functools.lru_cache(maxsize=2048)(reference.scalarmult)
+def in_words(answer: bytes | None) -> str:
+    return "a refusal" if answer is None else answer.hex() or "an acceptance"
 
 
-def expected_result(image: Image, stimulus: Stimulus) -> bytes | None:
-    result = _scalarmult(image.curve, stimulus.scalar, stimulus.point)
-    return result and result[: image.result_bytes]
-
-
-def require_right(image: Image, stimulus: Stimulus, result: bytes | None) -> None:
-    expected = expected_result(image, stimulus)
-    if result != expected:
-        got, wanted = ("a refusal" if value is None else value.hex() for value in (result, expected))
-        raise FirmwareError(f"wrong answer for {stimulus}: got {got}, expected {wanted}")
+def require_right(operation: Operation, stimulus: Stimulus, answer: bytes | None) -> None:
+    if not operation.is_right(stimulus.inputs, answer):
+        expected = in_words(operation.expected(stimulus.inputs))
+        raise FirmwareError(f"wrong answer for {stimulus}: got {in_words(answer)}, expected {expected}")

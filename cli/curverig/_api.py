@@ -33,18 +33,21 @@ def list_builds() -> list[tuple[str, str]]:
     return [(entry.board, entry.name) for entry in driver.list_builds()]
 
 
-def build(board: str, name: str) -> bytes:
+def build(board: str, name: str, operation: str = "scalarmult") -> bytes:
     """One of our builds, as an ELF."""
     from curverig_firmware import build as driver
 
-    return driver.build(board, name)
+    return driver.build(board, name, operation)
 
 
 def multiply(firmware: Firmware, scalar: bytes, point: bytes) -> Answer:
     """One call on a simulated board. `firmware` is an image's bytes, or its path."""
     from curverig_agents.benches.simulated import simulate
 
-    return Answer(*simulate(_image(firmware)).harness.multiply(scalar, point))
+    image = _image(firmware)
+    if [buffer.name for buffer in image.operation.inputs] != ["scalar", "point"]:
+        raise InputError(f"this firmware does {image.operation.name}, and takes no scalar and point")
+    return Answer(*simulate(image).harness.call({"scalar": scalar, "point": point}))
 
 
 def check(firmware: Firmware, **options: object) -> Report:

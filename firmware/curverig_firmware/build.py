@@ -7,6 +7,7 @@ from typing import NamedTuple
 from curverig_common.boards import BOARDS, Board, board_named
 from curverig_common.errors import InputError, unknown_name
 from curverig_common.image.reader import read_image
+from curverig_common.operations.catalogue import DEFAULT_OPERATION, OPERATIONS
 from curverig_firmware import toolchain
 from curverig_firmware.cache import cached
 from curverig_firmware.catalogue import platform_for, recipes_for
@@ -21,30 +22,42 @@ class ListedBuild(NamedTuple):
     name: str
 
 
-def list_builds() -> list[ListedBuild]:
-    """Every build that fits its board."""
+def list_builds(operation: str = DEFAULT_OPERATION) -> list[ListedBuild]:
+    """Every build of this operation that fits its board."""
     return [
         ListedBuild(board.name, name)
         for board in BOARDS.values()
-        for name, recipe in recipes_for(board).items()
+        for name, recipe in recipes_for(board, operation).items()
         if fits(board, recipe)
     ]
 
 
-def build(board_name: str, name: str) -> bytes:
+def operations_of(board_name: str, name: str) -> list[str]:
+    """Those with which a build fits its board."""
+    board = board_named(board_name)
+    recipes = {operation: recipes_for(board, operation).get(name) for operation in OPERATIONS}
+    return [operation for operation, recipe in recipes.items() if recipe and fits(board, recipe)]
+
+
+def build(board_name: str, name: str, operation: str = DEFAULT_OPERATION) -> bytes:
     """The ELF of a listed build."""
     board = board_named(board_name)
-    recipe = recipe_named(board, name)
+    recipe = recipe_named(board, name, operation)
     # This level of the cache spares the generators' time.
-    return cached((_package_digest(), board, recipe.curve, name), lambda: build_recipe(board, recipe))
+    key = (_package_digest(), board, recipe.operation, recipe.operation.buffers, name)
+    return cached(key, lambda: build_recipe(board, recipe))
 
 
-def recipe_named(board: Board, name: str) -> Recipe:
-    if name in recipes_for(board):
-        return recipes_for(board)[name]
-    if others := [other.board for other in list_builds() if other.name == name]:
+def recipe_named(board: Board, name: str, operation: str = DEFAULT_OPERATION) -> Recipe:
+    if operation not in OPERATIONS:
+        raise unknown_name("operation", operation, OPERATIONS)
+    if name in (recipes := recipes_for(board, operation)):
+        return recipes[name]
+    if offered := operations_of(board.name, name):
+        raise InputError(f"{name} for {board.name} does {', '.join(offered)}, and not {operation}")
+    if others := [other.board for other in list_builds(operation) if other.name == name]:
         raise InputError(f"there is no {name} for {board.name}, only for {', '.join(others)}")
-    raise unknown_name(f"{board.name} build", name, recipes_for(board))
+    raise unknown_name(f"{board.name} build", name, recipes or recipes_for(board))
 
 
 def build_recipe(board: Board, recipe: Recipe) -> bytes:
@@ -54,7 +67,9 @@ def build_recipe(board: Board, recipe: Recipe) -> bytes:
             f"it needs about {excess:,} bytes more than the {board.ram.bytes:,} of RAM"
         )
     platform, tree = platform_for(board), Tree()
-    inputs = compile_harness(tree, add_harness(tree, board, platform, recipe.curve, recipe.name), platform)
+    inputs = compile_harness(
+        tree, add_harness(tree, board, platform, recipe.operation, recipe.name), platform
+    )
     inputs += [
         Input("compiled", name, toolchain.compile_file(tree, name, platform, recipe.compiler_flags))
         for name in tree.add(recipe.sources)

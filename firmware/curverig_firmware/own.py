@@ -15,6 +15,7 @@ from curverig_common.errors import InputError
 from curverig_common.image.descriptor import NAME_PATTERN
 from curverig_common.image.layout import TooBigError
 from curverig_common.image.reader import read_image
+from curverig_common.operations.base import Operation
 from curverig_firmware import toolchain
 from curverig_firmware.catalogue import platform_for
 from curverig_firmware.export import harness_files
@@ -43,13 +44,12 @@ _USER_FLAGS = ("-O2", "-gdwarf-4", "-ffunction-sections", "-fdata-sections")
 @dataclass(frozen=True)
 class OwnCode:
     board: Board
-    curve: Curve
+    operation: Operation
     name: str
     sources: Sequence[Path]
     flags: Sequence[str] = ()
     """For the compiler, after ours: include paths, defines and any others."""
     compiler: str = "clang"
-    x_only: bool = False
 
 
 class Built(NamedTuple):
@@ -62,17 +62,15 @@ def default_name(curve: Curve, source: Path) -> str:
     return f"{curve.name}-{stem if stem not in ('', curve.name) else 'own'}"[:64]
 
 
-def check_declaration(curve: Curve, name: str, x_only: bool) -> None:
+def check_name(name: str) -> None:
     if not NAME_PATTERN.fullmatch(name):
         raise InputError(
             f"the name {name!r} must be 1 to 64 letters, digits and . _ + -, and start with no sign"
         )
-    if x_only and curve.form != "weierstrass":
-        raise InputError(f"only a Weierstrass build can return x alone, and {curve.name} is not one")
 
 
 def build_own(code: OwnCode) -> Built:
-    check_declaration(code.curve, code.name, code.x_only)
+    check_name(code.name)
     for source in code.sources:
         if source.suffix not in _COMPILED + _PREBUILT:
             raise InputError(f"{source}: a source must end in {', '.join(_COMPILED + _PREBUILT)}")
@@ -84,13 +82,9 @@ def build_own(code: OwnCode) -> Built:
         try:
             built = linker(code, platform_for(code.board), Path(folder))
         except InputError as error:
-            if re.search(
-                r"(undefined (symbol|reference to)|symbol not found)\W+curverig_scalarmult", str(error)
-            ):
-                raise InputError(
-                    "no source defines int curverig_scalarmult(uint8_t *result, const uint8_t *scalar, "
-                    "const uint8_t *point)"
-                ) from None
+            missing = rf"(undefined (symbol|reference to)|symbol not found)\W+{code.operation.symbol}\b"
+            if re.search(missing, str(error)):
+                raise InputError(f"no source defines {code.operation.prototype}") from None
             raise
     read_image(built.elf)
     return built
@@ -108,7 +102,7 @@ def _link_with_clang(code: OwnCode, platform: Platform, folder: Path) -> Built:
         code, [*compiler, "-fomit-frame-pointer"], folder, platform.run_clang or toolchain.run
     )
     tree = Tree()
-    harness = add_harness(tree, code.board, platform, code.curve, code.name, code.x_only)
+    harness = add_harness(tree, code.board, platform, code.operation, code.name)
     inputs = compile_harness(tree, harness, platform)
     inputs += [
         Input("prebuilt" if source.suffix in _PREBUILT else "compiled", str(source), path.read_bytes())
@@ -136,7 +130,7 @@ def _link_with_gcc(code: OwnCode, platform: Platform, folder: Path) -> Built:
     _require_installed(platform.gcc)
     paths, warnings = _compile(code, platform.gcc, folder, toolchain.run)
 
-    files = harness_files(code.board, code.curve, code.name, code.x_only)
+    files = harness_files(code.board, code.operation, code.name)
     write_files(folder, files | {LINK_SCRIPT: for_our_link(files[LINK_SCRIPT])})
     harness = [Path(name) for name in files if name.endswith(_COMPILED)]
     toolchain.run([*platform.gcc, *_USER_FLAGS, "-Os", "-c", *map(str, harness)], folder)

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from curverig_common.curves import Curve
+from curverig_common.operations.base import Operation
+from curverig_common.operations.catalogue import DEFAULT_OPERATION, operation_named
 
 if TYPE_CHECKING:
     from curverig_firmware.curves.formulas import Field
@@ -46,7 +48,7 @@ class Recipe:
     curve: Curve
     variant: str
     sources: Sequence[SourceFile]
-    """Together they define curverig_scalarmult. Sections that nothing reaches are dropped."""
+    """Together they define the operation's function. Sections that nothing reaches are dropped."""
     defines: Mapping[str, int | str] = field(default_factory=dict)
     flags: Sequence[str] = ()
     """After the usual ones, which include -O2."""
@@ -55,6 +57,11 @@ class Recipe:
     flash_bytes: int = 0
     ram_bytes: int = 0
     """Roughly what it takes without the harness, stack included. Needed only if some board is too small."""
+    operation_name: str = DEFAULT_OPERATION
+
+    @property
+    def operation(self) -> Operation:
+        return operation_named(self.operation_name, self.curve)
 
     @property
     def name(self) -> str:

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from curverig_common.boards import Board
-from curverig_common.curves import Curve
+from curverig_common.operations.base import Operation
+from curverig_firmware.harness_config import board_macros, operation_macros
 from curverig_firmware.recipe import ROOT, FieldRoutine, Generated, Platform, SourceFile
 
 INCLUDE_FOLDERS = (".", "generated", "harness")
@@ -75,21 +76,11 @@ def header(defines: Mapping[str, object]) -> str:
     return "#pragma once\n\n" + "".join(f"#define {name} {value}\n" for name, value in defines.items())
 
 
-def add_harness(
-    tree: Tree, board: Board, platform: Platform, curve: Curve, name: str, x_only: bool = False
-) -> list[str]:
+def add_harness(tree: Tree, board: Board, platform: Platform, operation: Operation, name: str) -> list[str]:
     """Adds the harness, its configuration and the link script, and gives the names to compile."""
-    config = {
-        "CURVERIG_BOARD": f'"{board.name}"',
-        f"CURVERIG_{board.chip.upper()}": 1,
-        "CURVERIG_CLOCK_HZ": f"{board.clock_hz}UL",
-        "CURVERIG_BAUD": f"{board.baud}UL",
-        "CURVERIG_SCALAR_BYTES": curve.scalar_bytes,
-        "CURVERIG_POINT_BYTES": curve.point_bytes,
-        "CURVERIG_X_ONLY": int(x_only),
-    }
+    config = board_macros(board) | operation_macros(board, operation)
     # The names stand apart, so that builds of one size share a compiled harness.
-    names = {"CURVERIG_CURVE": f'"{curve.name}"', "CURVERIG_NAME": f'"{name}"'}
+    names = {"CURVERIG_CURVE": f'"{operation.curve.name}"', "CURVERIG_NAME": f'"{name}"'}
     tree.write("generated/curverig_config.h", header(config))
     tree.write("generated/curverig_name.h", header(names))
     tree.write("generated/board_support.h", f'#include "{_name_of(platform.board_support)}"\n')

@@ -5,8 +5,8 @@ import time
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.harness.protocol import Harness
 from curverig_common.image.reader import read_image
-from curverig_common.operations.vectors import known_answers
 from curverig_firmware.build import build
+from tests.support.products import known_answers
 from tests.support.simavr import SimavrLink
 
 # Unrolled assembly, and a compiler's short loops.
@@ -23,7 +23,7 @@ def compare(name):
     for _ in range(ROUNDS):
         for harness, times in seconds.items():
             began = time.process_time()
-            answers.add(harness.multiply(vector.scalar, vector.point))
+            answers.add(harness.call(vector.inputs))
             times.append(time.process_time() - began)
     [answer] = answers
     assert answer.result == vector.result

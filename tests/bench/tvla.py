@@ -14,7 +14,6 @@ from curverig_agents import _native
 from curverig_agents.benches.simulated import SimulatedBench
 from curverig_agents.jobs.tvla.trace_set import TraceSet
 from curverig_agents.leakage.sums import Sums
-from curverig_agents.stimuli import expected_result
 from curverig_common.image.reader import read_image
 from curverig_common.jobs.options import Options
 from curverig_firmware.build import build
@@ -30,8 +29,8 @@ class Ours:
     def __init__(self, board, name, threads, most_cycles=4_000_000):
         self.image = read_image(build(board, name))
         self.target = SimulatedBench(self.image.board, threads).flash(self.image, Options())
-        self.traces = TraceSet(self.image.curve, Options()).traces(range(TRACES))
-        self.window = range(min(self.target.multiply(self.traces[0].stimulus).cycles, most_cycles))
+        self.traces = TraceSet(self.image.operation, Options()).traces(range(TRACES))
+        self.window = range(min(self.target.call(self.traces[0].stimulus).cycles, most_cycles))
         self.sums = Sums(len(self.window))
 
     def cycles_per_second(self, clock=time.process_time):
@@ -62,16 +61,20 @@ class Unicorn:
     def run(self, stimulus):
         """Instructions and seconds."""
         image, engine, board = self.image, self.engine, self.image.board
-        engine.mem_write(image.scalar_buffer, stimulus.scalar)
-        engine.mem_write(image.point_buffer, stimulus.point)
-        for index, value in enumerate([image.result_buffer, image.scalar_buffer, image.point_buffer]):
+        engine.mem_write(image.addresses["scalar"], stimulus.inputs["scalar"])
+        engine.mem_write(image.addresses["point"], stimulus.inputs["point"])
+        for index, value in enumerate(
+            [image.addresses["result"], image.addresses["scalar"], image.addresses["point"]]
+        ):
             engine.reg_write(arm_const.UC_ARM_REG_R0 + index, value)
         engine.reg_write(arm_const.UC_ARM_REG_SP, board.ram.end)
         engine.reg_write(arm_const.UC_ARM_REG_LR, board.flash.start | 1)
         before, began = self.hook.counted(), time.process_time()
         engine.emu_start(image.entry | 1, board.flash.start)
         seconds = time.process_time() - began
-        assert engine.mem_read(image.result_buffer, image.result_bytes) == expected_result(image, stimulus)
+        assert engine.mem_read(
+            image.addresses["result"], image.operation.output_bytes
+        ) == image.operation.expected(stimulus.inputs)
         return self.hook.counted() - before, seconds
 
 
@@ -90,9 +93,7 @@ def measure():
     apart.target.inspector.snapshot.in_step = False
     others = {name: Ours(board, "x25519-fast", threads=1) for name, board in OTHERS.items()}
     stimulus = ours.traces[0].stimulus
-    instructions_per_cycle = (
-        ours.target.inspector.profile(stimulus)[0] / ours.target.multiply(stimulus).cycles
-    )
+    instructions_per_cycle = ours.target.inspector.profile(stimulus)[0] / ours.target.call(stimulus).cycles
     with tempfile.TemporaryDirectory() as folder:
         peer = Unicorn(ours.image, folder)
         assert peer.run(stimulus)[0] == ours.target.inspector.profile(stimulus)[0]

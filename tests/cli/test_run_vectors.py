@@ -7,6 +7,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from curverig_common.curves import CURVES
 from curverig_common.errors import InputError
+from curverig_common.operations.scalarmult import ScalarMult
 from curverig_common.operations.vectors import read_vectors
 from curverig_firmware.build import build
 from tests.support.own_code import ENTRY, linked, written
@@ -75,10 +76,12 @@ def test_an_x_only_build_is_judged_by_x(tmp_path):
 )
 def test_a_slip_does_not_turn_the_check_off(tmp_path, fields, cause):
     with pytest.raises(InputError, match=f"vector 2.*{cause}"):
-        read_vectors(written(tmp_path / "a.json", json.dumps([VALID, VALID | fields])), CURVES["p256"])
+        read_vectors(
+            written(tmp_path / "a.json", json.dumps([VALID, VALID | fields])), ScalarMult(CURVES["p256"])
+        )
 
 
 def test_other_keys_are_passed_over(tmp_path):
     entries = [VALID | {"tcId": 1, "comment": "first", "flags": []}, VALID | {"Result": RIGHT, "seed": BASE}]
-    vectors = read_vectors(written(tmp_path / "a.json", json.dumps(entries)), CURVES["p256"])
+    vectors = read_vectors(written(tmp_path / "a.json", json.dumps(entries)), ScalarMult(CURVES["p256"]))
     assert [vector.has_result for vector in vectors] == [False, True]

@@ -4,9 +4,10 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, x448, x25519
 
 from curverig_common.curves import CURVES
-from curverig_common.operations.vectors import known_answers
-from curverig_common.reference import random_point, random_scalar, scalarmult, special_points, special_scalars
+from curverig_common.operations.scalarmult import ScalarMult
+from curverig_common.reference import random_point, random_scalar, scalarmult, special_scalars
 from tests.support.nist import NIST_CURVES, nist_vectors
+from tests.support.products import known_answers
 
 every_curve = pytest.mark.parametrize("curve", CURVES.values(), ids=CURVES)
 
@@ -14,7 +15,9 @@ every_curve = pytest.mark.parametrize("curve", CURVES.values(), ids=CURVES)
 @every_curve
 def test_known_answers(curve):
     for vector in known_answers(curve):
-        assert scalarmult(curve, vector.scalar, vector.point) == vector.result, vector.note
+        assert scalarmult(curve, vector.inputs["scalar"], vector.inputs["point"]) == vector.result, (
+            vector.note
+        )
 
 
 @every_curve
@@ -22,7 +25,7 @@ def test_generated_inputs_are_accepted(curve):
     rng = Random(1)
     for scalar in special_scalars(curve):
         assert scalarmult(curve, scalar, curve.base)
-    for point in [*special_points(curve), random_point(curve, rng)]:
+    for point in [*ScalarMult(curve).special_values("point"), random_point(curve, rng)]:
         assert scalarmult(curve, random_scalar(curve, rng), point)
 
 
@@ -31,7 +34,9 @@ def test_nist_answers(name):
     vectors = nist_vectors(CURVES[name])
     assert len(vectors) == 50
     for vector in vectors:
-        assert scalarmult(CURVES[name], vector.scalar, vector.point).startswith(vector.result), vector.note
+        assert scalarmult(CURVES[name], vector.inputs["scalar"], vector.inputs["point"]).startswith(
+            vector.result
+        ), vector.note
 
 
 @pytest.mark.parametrize("name", NIST_CURVES)

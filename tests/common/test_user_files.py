@@ -18,6 +18,7 @@ from curverig_common.curves import CURVES
 from curverig_common.errors import InputError
 from curverig_common.image.reader import image_at, read_image
 from curverig_common.jobs.options import Options
+from curverig_common.operations.scalarmult import ScalarMult
 from curverig_common.operations.vectors import read_vectors
 from curverig_common.user_files import as_text, decode_text
 from curverig_firmware.build import build
@@ -48,7 +49,7 @@ def benches_of(path):
 
 
 def vectors_of(path):
-    return [(vector.scalar, vector.point) for vector in read_vectors(path, CURVES["x25519"])]
+    return [tuple(vector.inputs.values()) for vector in read_vectors(path, ScalarMult(CURVES["x25519"]))]
 
 
 def baseline_of(path):

@@ -12,10 +12,10 @@ from curverig_agents.harness import simpleserial
 from curverig_agents.stimuli import random_stimulus
 from curverig_common.boards import BOARDS
 from curverig_common.image.reader import read_image
-from curverig_common.operations.vectors import known_answers
 from curverig_firmware.build import build
 from tests.support import needs
 from tests.support.firmware import flashed_chip, ours
+from tests.support.products import known_answers
 
 BOARD = BOARDS["bcm2835"]
 
@@ -32,10 +32,10 @@ def test_start_up_sets_the_uart():
 def test_the_cycle_counter_agrees_with_the_model_whatever_ran_before(name):
     image = ours(name, BOARD.name)
     target, rng = simulate(image), random.Random(1)
-    stimuli = [random_stimulus(image.curve, rng) for _ in range(2)]
-    counts = {answer.cycles for answer in target.inspector.multiply_all(stimuli)}
+    stimuli = [random_stimulus(image.operation, rng) for _ in range(2)]
+    counts = {answer.cycles for answer in target.inspector.call_all(stimuli)}
     for stimulus in stimuli:
-        counts.add(target.harness.multiply(stimulus.scalar, stimulus.point).cycles)
+        counts.add(target.harness.call(stimulus.inputs).cycles)
         target.harness.field_routine("sqr", bytes(image.curve.bytes))
     assert len(counts) == 1
 
@@ -58,8 +58,8 @@ def test_the_harness_answers_on_qemus_raspberry_pi(tmp_path):
         try:
             # What is sent before the UART is set up may be lost.
             assert any(qemu.stdin.write(b"\1\0") and frame(0.5) for _ in range(120))
-            qemu.stdin.write(simpleserial.encode_request("k", vector.scalar))
-            qemu.stdin.write(simpleserial.encode_request("p", vector.point))
+            qemu.stdin.write(simpleserial.encode_request("k", vector.inputs["scalar"]))
+            qemu.stdin.write(simpleserial.encode_request("p", vector.inputs["point"]))
             replies = map(simpleserial.decode_reply, iter(lambda: frame(30), b""))
             assert next(data for command, data in replies if command == "r") == vector.result
         finally:

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from curverig_agents.benches.simulated import simulate
-from curverig_agents.stimuli import expected_result, random_stimulus
+from curverig_agents.stimuli import random_stimulus
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
 from curverig_firmware.arm11.builds import arithmetic
@@ -64,11 +64,11 @@ def wrapped(name, routine):
 @pytest.mark.parametrize("name", CYCLES)
 def test_cycles_do_not_rise_and_the_counter_agrees(name):
     image = ours(name, BOARD.name)
-    target, stimulus = simulate(image), random_stimulus(image.curve, Random(0))
-    answer = target.harness.multiply(stimulus.scalar, stimulus.point)
-    assert answer.result == expected_result(image, stimulus)
+    target, stimulus = simulate(image), random_stimulus(image.operation, Random(0))
+    answer = target.harness.call(stimulus.inputs)
+    assert answer.result == image.operation.expected(stimulus.inputs)
     assert answer.cycles <= CYCLES[name] + PLACEMENT_CYCLES
-    assert target.inspector.multiply_all([stimulus]) == [answer]
+    assert target.inspector.call_all([stimulus]) == [answer]
 
 
 @pytest.mark.parametrize("name", [name for name in CYCLES if not name.startswith(("ted", "nums"))])

@@ -12,6 +12,7 @@ from curverig_common.boards import BOARDS, board_named
 from curverig_common.curves import CURVES
 from curverig_common.errors import InputError
 from curverig_common.image.reader import read_image
+from curverig_common.operations.scalarmult import ScalarMult
 from curverig_firmware.catalogue import platform_for
 from curverig_firmware.own import OwnCode, build_own
 from tests.support.firmware import flashed_chip
@@ -40,7 +41,9 @@ static uint8_t (*volatile pointer)(uint8_t) = twice;
 def built(folder, board, text, compiler="clang"):
     source = folder / "own.c"
     source.write_text(f'#include "curverig.h"\n{text}')
-    return build_own(OwnCode(board_named(board), CURVES["x25519"], "own", [source], compiler=compiler))
+    return build_own(
+        OwnCode(board_named(board), ScalarMult(CURVES["x25519"]), "own", [source], compiler=compiler)
+    )
 
 
 def padded(data):
@@ -69,7 +72,10 @@ def test_the_board_starts_as_catalogued_and_counts_its_cycles(board, compiler, t
         tool(compiler)
     image = read_image(built(tmp_path, board, SAMPLE, compiler).elf)
     harness = simulate(image).harness
-    answers = [harness.multiply(padded(turns.to_bytes(2)), padded([1])) for turns in (1, 2, 3, 30_001)]
+    answers = [
+        harness.call({"scalar": padded(turns.to_bytes(2)), "point": padded([1])})
+        for turns in (1, 2, 3, 30_001)
+    ]
     assert [answer.result[:4] for answer in answers] == [bytes([6 + n, n, 8, 7]) for n in range(4)]
     first, second, third, last = (answer.cycles for answer in answers)
     assert (third, last) == (first + 2 * (second - first), first + 30_000 * (second - first))
@@ -80,8 +86,8 @@ def test_the_board_starts_as_catalogued_and_counts_its_cycles(board, compiler, t
     assert chip.baud == pytest.approx(image.board.baud, rel=0.005)
 
     # The same call, counted by the model instead of the chip's timers.
-    chip.write_ram(image.scalar_buffer, b"\0\1")
-    chip.enter(image.entry, [image.result_buffer, image.scalar_buffer, image.point_buffer])
+    chip.write_ram(image.addresses["scalar"], b"\0\1")
+    chip.enter(image.entry, [image.addresses["result"], image.addresses["scalar"], image.addresses["point"]])
     began = chip.cycles
     chip.run(100_000, until=chip.return_address)
     assert chip.cycles - began == first
@@ -93,8 +99,8 @@ def test_the_same_image_gives_the_same_answers_and_cycles_in_simavr(board, tmp_p
     ours, theirs = simulate(image).harness, Harness(SimavrLink(image), image, 10**8)
     theirs.identify()
     for turns in (0, 1, 77, 513, 20_000):
-        arguments = padded(turns.to_bytes(2)), padded([0])
-        assert theirs.multiply(*arguments) == ours.multiply(*arguments)
+        inputs = {"scalar": padded(turns.to_bytes(2)), "point": padded([0])}
+        assert theirs.call(inputs) == ours.call(inputs)
     assert theirs.stack_bytes() == ours.stack_bytes()
 
 
@@ -123,7 +129,7 @@ __attribute__((noinline)) int sum(int count, ...) {{
 @pytest.mark.parametrize("board", ["atmega128", "atxmega128a1", "atxmega256a3", "atxmega128d4"])
 def test_clang_finds_arguments_on_the_stack(board, tmp_path):
     elf, warnings = built(tmp_path, board, STACK_ARGUMENTS)
-    answer = simulate(read_image(elf)).harness.multiply(padded([1, 2, 3, 4, 5]), padded([]))
+    answer = simulate(read_image(elf)).harness.call({"scalar": padded([1, 2, 3, 4, 5]), "point": padded([])})
     assert (answer.result[:3], warnings) == (bytes([0x45, 3, 12]), "")
 
 
@@ -191,7 +197,7 @@ def test_runtime_helpers_are_right_and_constant_time(bits, tmp_path):
         cycles = set()
         for a, b in [(0, 1), (top, top), *((rng.choice(values), rng.choice(values)) for _ in range(14))]:
             operands = a.to_bytes(8, "little") + b.to_bytes(8, "little")
-            answer = harness.multiply(padded(operands), padded([index, size]))
+            answer = harness.call({"scalar": padded(operands), "point": padded([index, size])})
             expected = (meaning(a, b, bits) & top).to_bytes(size, "little")
             assert answer.result == padded(expected.ljust(9, b"\xee")), f"{text} for {a:#x}, {b:#x}"
             cycles.add(answer.cycles)

@@ -5,7 +5,7 @@ import pytest
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.harness.protocol import Harness
 from curverig_agents.jobs.calls import checked_call
-from curverig_agents.stimuli import expected_result, random_stimulus, seeded
+from curverig_agents.stimuli import random_stimulus, seeded
 from tests.support.firmware import in_sweep_unless, ours
 from tests.support.simavr import SimavrLink
 
@@ -39,7 +39,7 @@ CEILINGS = {
 @pytest.mark.parametrize(("board", "name"), CEILINGS)
 def test_cost_does_not_rise(board, name):
     target = simulate(ours(name, board))
-    answer = checked_call(target, random_stimulus(target.image.curve, seeded(0, name)))
+    answer = checked_call(target, random_stimulus(target.image.operation, seeded(0, name)))
     cycles, flash_bytes = CEILINGS[board, name]
     assert answer.cycles <= cycles
     assert target.image.flash_bytes <= flash_bytes
@@ -62,7 +62,7 @@ def test_cost_does_not_rise(board, name):
 )
 def test_simavr_gives_the_same_answer_and_cycles(name):
     image = ours(name, "atmega128")
-    stimulus = random_stimulus(image.curve, seeded(0, name))
-    answer = Harness(SimavrLink(image), image, 10**8).multiply(stimulus.scalar, stimulus.point)
-    assert answer.result == expected_result(image, stimulus)
-    assert answer.cycles == simulate(image).multiply(stimulus).cycles
+    stimulus = random_stimulus(image.operation, seeded(0, name))
+    answer = Harness(SimavrLink(image), image, 10**8).call(stimulus.inputs)
+    assert answer.result == image.operation.expected(stimulus.inputs)
+    assert answer.cycles == simulate(image).call(stimulus).cycles

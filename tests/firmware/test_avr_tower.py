@@ -9,10 +9,10 @@ from curverig_agents.benches.simulated import simulate
 from curverig_agents.harness.protocol import Harness
 from curverig_agents.stimuli import Stimulus
 from curverig_common.curves import CURVES
-from curverig_common.operations.vectors import known_answers
 from curverig_common.reference import tower
 from tests.support.carries import check_tower_field
 from tests.support.firmware import ours
+from tests.support.products import known_answers
 from tests.support.simavr import SimavrLink
 
 CURVE, UNO = CURVES["tower239"], "atmega328p"
@@ -31,7 +31,7 @@ def test_field_routines(board, name):
 @pytest.mark.parametrize(("name", "most"), [("tower239-paper", 15_306_486), ("tower239-fast", 6_210_511)])
 def test_all_vectors_in_one_cycle_count_that_has_not_risen(name, most):
     vectors = known_answers(CURVE)
-    answers = start(name).inspector.multiply_all([Stimulus(v.scalar, v.point) for v in vectors])
+    answers = start(name).inspector.call_all([Stimulus.of(v.inputs) for v in vectors])
     assert [answer.result for answer in answers] == [vector.result for vector in vectors]
     [cycles] = {answer.cycles for answer in answers if answer.result is not None}
     assert cycles <= most
@@ -39,9 +39,9 @@ def test_all_vectors_in_one_cycle_count_that_has_not_risen(name, most):
 
 def test_simavr_gives_the_same_answer_and_cycles():
     image, vector = ours("tower239-fast", UNO), known_answers(CURVE)[1]
-    answer = Harness(SimavrLink(image), image, 10**8).multiply(vector.scalar, vector.point)
+    answer = Harness(SimavrLink(image), image, 10**8).call(vector.inputs)
     assert answer.result == vector.result
-    assert answer == simulate(image).harness.multiply(vector.scalar, vector.point)
+    assert answer == simulate(image).harness.call(vector.inputs)
 
 
 def points_of_order_2():
@@ -54,15 +54,15 @@ def points_of_order_2():
 
 
 def assert_agrees_with_the_ladder(cases):
-    stimuli = [Stimulus(k.to_bytes(32), point) for k, point in cases]
-    answers = start("tower239-fast").inspector.multiply_all(stimuli)
+    stimuli = [Stimulus.of({"scalar": k.to_bytes(32), "point": point}) for k, point in cases]
+    answers = start("tower239-fast").inspector.call_all(stimuli)
     assert [answer.result for answer in answers] == [tower.multiply(CURVE, k, point) for k, point in cases]
     return answers
 
 
 def test_frobenius_expansions_of_awkward_scalars():
     rng, order = Random(1), CURVE.order
-    points = [vector.point for vector in known_answers(CURVE) if vector.result]
+    points = [vector.inputs["point"] for vector in known_answers(CURVE) if vector.result]
     scalars = [*range(1, 9), *range(order - 4, order), order // 2, order // 2 + 1, 2**250 - 1, 2**250]
     scalars += [
         2 * multiple * 239**power + rng.getrandbits(1) for multiple in (1, 120) for power in (1, 16, 30)
@@ -86,6 +86,6 @@ def test_frobenius_on_points_of_every_kind():
 def test_the_control_is_guilty_in_its_ladder_alone():
     target = start("tower239-leaky-branch")
     vector = next(vector for vector in known_answers(CURVE) if vector.note == "random")
-    assert target.harness.multiply(vector.scalar, vector.point).result == vector.result
-    sites = target.inspector.follow(Stimulus(vector.scalar, vector.point), ["scalar", "randomness"]).sites
+    assert target.harness.call(vector.inputs).result == vector.result
+    sites = target.inspector.follow(Stimulus.of(vector.inputs), ["scalar", "randomness"]).sites
     assert {target.image.symbols.place(address).function for address, _, _ in sites} == {"branching_ladder"}

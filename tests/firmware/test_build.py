@@ -8,11 +8,11 @@ from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
 from curverig_common.errors import FirmwareError, InputError
 from curverig_common.image.reader import read_image
-from curverig_common.operations.vectors import known_answers
 from curverig_firmware import toolchain
 from curverig_firmware.build import build, build_recipe, list_builds, recipe_named
 from curverig_firmware.cache import cached
 from curverig_firmware.recipe import ROOT, Generated, Recipe
+from tests.support.products import known_answers
 
 BOARD = BOARDS["stm32l053"]
 
@@ -67,4 +67,4 @@ def test_what_is_said_not_to_fit_does_overflow():
         image = read_image(build_recipe(board, replace(recipe_named(board, name), ram_bytes=0)))
         vector = known_answers(image.curve)[0]
         with pytest.raises(FirmwareError, match="stack"):
-            simulate(image).harness.multiply(vector.scalar, vector.point)
+            simulate(image).harness.call(vector.inputs)

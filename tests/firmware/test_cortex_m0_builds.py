@@ -4,7 +4,8 @@ import pytest
 
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.stimuli import Stimulus
-from curverig_common.reference import scalarmult, special_points
+from curverig_common.operations.scalarmult import ScalarMult
+from curverig_common.reference import scalarmult
 from tests.support.firmware import in_sweep_unless, ours
 
 # Cycles and flash bytes. Lower a figure when a build improves.
@@ -25,7 +26,7 @@ def test_cost_does_not_rise(name):
     target = simulate(ours(name))
     curve = target.image.curve
     scalar = (curve.order // 3).to_bytes(curve.bytes)
-    answer = target.harness.multiply(scalar, curve.base)
+    answer = target.harness.call({"scalar": scalar, "point": curve.base})
     assert answer.result == scalarmult(curve, scalar, curve.base)
     cycles, flash_bytes = CEILINGS[name]
     assert answer.cycles <= cycles
@@ -53,12 +54,14 @@ def exceptional_scalars(name, order):
 def test_exceptional_scalars_and_points(name):
     target = simulate(ours(name))
     curve = target.image.curve
-    x_is_zero = next(point for point in special_points(curve) if not any(point[: curve.bytes]))
+    x_is_zero = next(
+        point for point in ScalarMult(curve).special_values("point") if not any(point[: curve.bytes])
+    )
     stimuli = [
-        Stimulus(k.to_bytes(curve.bytes), point)
+        Stimulus.of({"scalar": k.to_bytes(curve.bytes), "point": point})
         for k in exceptional_scalars(name, curve.order)
         for point in (curve.base, x_is_zero)
     ]
-    answers = target.inspector.multiply_all(stimuli)
+    answers = target.inspector.call_all(stimuli)
     assert [answer.result for answer in answers] == [scalarmult(curve, *each[:2]) for each in stimuli]
     assert len({answer.cycles for answer in answers}) == 1

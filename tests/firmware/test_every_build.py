@@ -9,11 +9,11 @@ from curverig_agents.benches.simulated import simulate
 from curverig_agents.stimuli import Stimulus
 from curverig_common.boards import BOARDS
 from curverig_common.image.reader import read_image
-from curverig_common.operations.vectors import known_answers
 from curverig_firmware.build import build, list_builds
 from curverig_firmware.recipe import ROOT
 from tests.support.firmware import job
 from tests.support.nist import NIST_CURVES, nist_vectors
+from tests.support.products import known_answers
 
 
 def builds(chosen=lambda name: True, boards=BOARDS):
@@ -28,13 +28,13 @@ def start(entry):
 def run_all(target, vectors):
     # Refusals go apart, since one call that leaves early puts the whole batch out of step.
     for batch in ([v for v in vectors if v.result], [v for v in vectors if not v.result]):
-        stimuli = [Stimulus(v.scalar, v.point, bytes([7 * number]) * 16) for number, v in enumerate(batch)]
-        yield from zip(batch, target.inspector.multiply_all(stimuli), strict=True)
+        stimuli = [Stimulus.of(v.inputs, bytes([7 * number]) * 16) for number, v in enumerate(batch)]
+        yield from zip(batch, target.inspector.call_all(stimuli), strict=True)
 
 
 def secret_sites(target):
     vector = next(vector for vector in known_answers(target.image.curve) if vector.note == "random")
-    sites = target.inspector.follow(Stimulus(vector.scalar, vector.point), ["scalar", "randomness"]).sites
+    sites = target.inspector.follow(Stimulus.of(vector.inputs), ["scalar", "randomness"]).sites
     return [(kind, target.image.symbols.place(address)) for address, kind, _ in sites]
 
 
@@ -44,7 +44,7 @@ def test_one_answer_and_one_refusal(entry):
     vectors = known_answers(target.image.curve)
     valid = next(vector for vector in vectors if vector.note == "random")
     for vector in [valid, *[vector for vector in vectors if vector.result is None][1:2]]:
-        assert target.harness.multiply(vector.scalar, vector.point).result == vector.result, vector.note
+        assert target.harness.call(vector.inputs).result == vector.result, vector.note
 
 
 @builds(lambda name: name.startswith("p256-leaky-"), ("atxmega128d4", "msp430f1611", "stm32l053", "bcm2835"))
@@ -64,7 +64,7 @@ def test_all_vectors(entry):
     for vector, answer in run_all(target, known_answers(target.image.curve)):
         assert answer.result == vector.result or (answer.result is None and vector.may_refuse), vector.note
         if answer.result is not None:
-            cycles_by_point[vector.point].add(answer.cycles)
+            cycles_by_point[vector.inputs["point"]].add(answer.cycles)
     if "-leaky-" not in entry.name:
         assert all(len(counts) == 1 for counts in cycles_by_point.values())
 

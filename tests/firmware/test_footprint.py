@@ -12,6 +12,7 @@ from curverig_common.curves import CURVES
 from curverig_common.errors import InputError
 from curverig_common.image.descriptor import MAGIC
 from curverig_common.image.reader import read_image
+from curverig_common.operations.scalarmult import ScalarMult
 from curverig_firmware.build import build, list_builds
 from curverig_firmware.export import harness_files
 from curverig_firmware.sources import write_files
@@ -56,7 +57,7 @@ def sizes(elf):
 
 
 def from_own_build_system(folder, board, sources, *flags):
-    write_files(folder / "rig", harness_files(BOARDS[board], CURVES["x25519"], "mine", False))
+    write_files(folder / "rig", harness_files(BOARDS[board], ScalarMult(CURVES["x25519"]), "mine"))
     harness = sorted(folder.glob("rig/*.[cS]"))
     subprocess.run([*gcc(board), "-O2", *flags, "-c", *harness, *sources], cwd=folder, check=True)
     link = ["-nostartfiles", "-Wl,--gc-sections", f"-T{folder}/rig/curverig.ld", *sorted(folder.glob("*.o"))]
@@ -118,7 +119,7 @@ def test_a_raw_image_shows_overlapping_buffers_and_too_little_ram(tmp_path):
     )
     _, raw = hex_and_raw(image)
     with pytest.raises(InputError, match="buffers overlap"):
-        read_image(patched(raw, point=image.scalar_buffer - image.point_buffer + 8))
+        read_image(patched(raw, point=image.addresses["scalar"] - image.addresses["point"] + 8))
     with pytest.raises(InputError, match="static_bytes"):
         read_image(patched(raw, static_end=-TABLE_BYTES))
 

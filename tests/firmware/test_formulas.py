@@ -10,13 +10,14 @@ from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
 from curverig_common.errors import InputError
 from curverig_common.image.reader import read_image
-from curverig_common.operations.vectors import known_answers
-from curverig_common.reference import scalarmult, special_points
+from curverig_common.operations.scalarmult import ScalarMult
+from curverig_common.reference import scalarmult
 from curverig_firmware.build import build_recipe
 from curverig_firmware.curves.formulas import formula_recipe
 from curverig_firmware.curves.powers import addition_chain
 from curverig_firmware.hardened.builds import hardened_recipe
 from curverig_firmware.portable.builds import portable_field
+from tests.support.products import known_answers
 
 BOARD = BOARDS["stm32l053"]
 
@@ -24,9 +25,11 @@ BOARD = BOARDS["stm32l053"]
 def assert_right(recipe, scalars, points):
     curve = recipe.curve
     stimuli = [
-        Stimulus(k.to_bytes(curve.bytes), point, bytes([k % 251]) * 16) for k in scalars for point in points
+        Stimulus.of({"scalar": k.to_bytes(curve.bytes), "point": point}, bytes([k % 251]) * 16)
+        for k in scalars
+        for point in points
     ]
-    answers = simulate(read_image(build_recipe(BOARD, recipe))).inspector.multiply_all(stimuli)
+    answers = simulate(read_image(build_recipe(BOARD, recipe))).inspector.call_all(stimuli)
     assert [answer.result for answer in answers] == [scalarmult(curve, *each[:2]) for each in stimuli]
     assert len({answer.cycles for answer in answers}) == 1
 
@@ -46,7 +49,7 @@ def test_weierstrass_scalars_whose_last_addition_is_a_doubling(window):
 @pytest.mark.parametrize("window", [2, 6])
 def test_edwards_points_outside_the_group(window):
     curve = CURVES["ted256"]
-    points = [curve.base, *(vector.point for vector in known_answers(curve) if vector.may_refuse)]
+    points = [curve.base, *(vector.inputs["point"] for vector in known_answers(curve) if vector.may_refuse)]
     assert_right(portable("ted256", window), [1, 2, 32, 33, curve.order - 2, curve.order - 1], points)
 
 
@@ -68,7 +71,7 @@ def test_a_curve_that_the_formulas_do_not_suit_is_not_built(name, change, cause)
 def test_the_blinded_ladder_passes_through_infinity():
     curve = CURVES["p256"]
     scalars = [1, 2, 3, 4, *range(curve.order - 4, curve.order)]
-    assert_right(hardened_recipe(BOARD, curve), scalars, special_points(curve)[:4])
+    assert_right(hardened_recipe(BOARD, curve), scalars, ScalarMult(curve).special_values("point")[:4])
 
 
 @pytest.mark.parametrize(

@@ -28,8 +28,8 @@ def plain(image):
 
 
 def test_the_countermeasures_cost_at_most_two_and_a_half_times(image):
-    stimulus = Stimulus(SCALAR, image.curve.base)
-    with_them, without = (simulate(each).multiply(stimulus) for each in (image, plain(image)))
+    stimulus = Stimulus.of({"scalar": SCALAR, "point": image.curve.base})
+    with_them, without = (simulate(each).call(stimulus) for each in (image, plain(image)))
     assert with_them.result == without.result == scalarmult(image.curve, SCALAR, image.curve.base)
     assert without.cycles < with_them.cycles <= 2.5 * without.cycles
 
@@ -40,7 +40,9 @@ def test_the_ladder_takes_shares_of_a_freshly_blinded_scalar():
     shares = [(image.symbols.address_of(f"curverig_key_share_{number}"), 48) for number in (0, 1)]
     inspector, multipliers = simulate(image).inspector, set()
     for seed in (b"1" * 16, b"2" * 16):
-        read = inspector.read_during(Stimulus(SCALAR, curve.base, seed), 100_000, shares)
+        read = inspector.read_during(
+            Stimulus.of({"scalar": SCALAR, "point": curve.base}, seed), 100_000, shares
+        )
         first, second = (int.from_bytes(share, "little") for share in read)
         multiplier, remainder = divmod(first ^ second, curve.order)
         assert remainder == int.from_bytes(SCALAR)
@@ -60,7 +62,7 @@ def test_one_trace_gives_away_only_the_plain_ladders_bits(image):
 @pytest.mark.sweep
 def test_fixed_randomness_leaks(image):
     # The first third of the ladder takes only the multiplier's bits, which the scalar does not touch.
-    start = simulate(image).multiply(Stimulus(SCALAR, image.curve.base)).cycles * 3 // 4
+    start = simulate(image).call(Stimulus.of({"scalar": SCALAR, "point": image.curve.base})).cycles * 3 // 4
     result = job("tvla", image, traces=64, fixed_randomness=True, window=(start, start + 200_000))
     assert result.verdict == "leak"
 

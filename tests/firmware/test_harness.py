@@ -63,21 +63,23 @@ def target(request):
 
 
 def test_answers_and_refusals(target):
-    assert target.harness.multiply(order("e"), POINT).result == POINT
-    assert target.harness.multiply(order("n"), POINT).result is None
-    assert target.harness.multiply(order("-"), POINT).result == bytes(32), "the last result must not linger"
+    assert target.harness.call({"scalar": order("e"), "point": POINT}).result == POINT
+    assert target.harness.call({"scalar": order("n"), "point": POINT}).result is None
+    assert target.harness.call({"scalar": order("-"), "point": POINT}).result == bytes(32), (
+        "the last result must not linger"
+    )
 
 
 @pytest.mark.parametrize("scalar", [order("-"), order("n"), order("w", 1), order("w", 120)], ids=range(4))
 def test_the_chips_counters_give_the_simulators_count(target, scalar):
-    [inside] = target.inspector.multiply_all([Stimulus(scalar, POINT)])
-    assert target.harness.multiply(scalar, POINT) == inside
+    [inside] = target.inspector.call_all([Stimulus.of({"scalar": scalar, "point": POINT})])
+    assert target.harness.call({"scalar": scalar, "point": POINT}) == inside
 
 
 def test_stack_depth(target):
-    target.harness.multiply(order("s"), POINT)
+    target.harness.call({"scalar": order("s"), "point": POINT})
     assert 400 <= target.harness.stack_bytes() < 450
-    target.harness.multiply(order("-"), POINT)
+    target.harness.call({"scalar": order("-"), "point": POINT})
     assert target.harness.stack_bytes() < 50
 
 
@@ -88,7 +90,7 @@ def test_random_bytes_are_sfc32_of_the_seed(target):
         words.append((a + b + counter + step) & mask)
         a, b, c = b ^ b >> 9, 9 * c & mask, ((c << 21 | c >> 11) + words[-1]) & mask
     target.harness.seed(seed)
-    drawn = [target.harness.multiply(order("r"), POINT).result for _ in range(2)]
+    drawn = [target.harness.call({"scalar": order("r"), "point": POINT}).result for _ in range(2)]
     assert b"".join(drawn) == struct.pack("<16I", *words)
 
 

@@ -47,7 +47,7 @@ def test_every_form_describes_itself(forms):
     elf = read_image(forms["elf"])
     assert (elf.board.name, elf.curve.name, elf.name) == ("stm32l053", "p256", "p256-leaky-table")
     assert elf.entry == elf.symbols.function_named("curverig_scalarmult").start
-    assert elf.seed_buffer == elf.symbols.address_of("curverig_seed")
+    assert elf.addresses["seed"] == elf.symbols.address_of("curverig_seed")
     assert elf.segments == [(0x08000000, forms["binary"])]
     for data in (forms["binary"], forms["ihex"], b"\xef\xbb\xbf" + forms["ihex"].lower() + b"\r\n"):
         image = read_image(data)
@@ -124,5 +124,5 @@ def test_damage_gives_an_input_error_or_a_sound_image(forms, form, damage):
     with contextlib.suppress(InputError):
         image = read_image(bytes(data))
         assert 0x08000000 <= image.entry < 0x08010000
-        assert 0x20000000 <= image.scalar_buffer < image.stack_limit < 0x20002000
+        assert 0x20000000 <= image.addresses["scalar"] < image.stack_limit < 0x20002000
         image.symbols.function_at(image.entry)

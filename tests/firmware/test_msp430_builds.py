@@ -50,8 +50,10 @@ def test_results_whose_fold_wraps_again(name):
 @pytest.mark.parametrize("name", CEILINGS)
 def test_cost_is_constant_and_does_not_rise(name):
     target, curve = simulate(ours(name, BOARD)), curve_of(name)
-    stimuli = [Stimulus(k.to_bytes(curve.bytes), curve.base) for k in (1, curve.order // 3)]
-    answers = target.inspector.multiply_all(stimuli)
+    stimuli = [
+        Stimulus.of({"scalar": k.to_bytes(curve.bytes), "point": curve.base}) for k in (1, curve.order // 3)
+    ]
+    answers = target.inspector.call_all(stimuli)
     assert [answer.result for answer in answers] == [scalarmult(curve, *each[:2]) for each in stimuli]
     cycles, flash_bytes = CEILINGS[name]
     assert answers[0].cycles == answers[1].cycles <= cycles

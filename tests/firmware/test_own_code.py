@@ -13,9 +13,11 @@ from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
 from curverig_common.errors import InputError
 from curverig_common.image.reader import read_image
-from curverig_common.operations.vectors import known_answers
+from curverig_common.operations.catalogue import operation_named
+from curverig_common.operations.scalarmult import ScalarMult
 from curverig_firmware.own import OwnCode, build_own
 from tests.support.needs import ROOT, tool
+from tests.support.products import known_answers
 
 EXAMPLE = ROOT / "examples/x25519.c"
 SIGNATURE = "#include <curverig.h>\nint curverig_scalarmult(uint8_t *r, const uint8_t *k, const uint8_t *p)"
@@ -36,17 +38,25 @@ def firmware(folder, *arguments):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
 
 
-def own(tmp_path, text, board="stm32l053", curve="p256", name="mine", **options):
+def own(tmp_path, text, board="stm32l053", curve="p256", name="mine", x_only=False, **options):
     if options.get("compiler", "clang") != "clang":
         tool(options["compiler"])
     (tmp_path / "mine.c").write_text(text)
-    return build_own(OwnCode(BOARDS[board], CURVES[curve], name, [tmp_path / "mine.c"], **options)).elf
+    return build_own(
+        OwnCode(
+            BOARDS[board],
+            operation_named("scalarmult", CURVES[curve], x_only),
+            name,
+            [tmp_path / "mine.c"],
+            **options,
+        )
+    ).elf
 
 
 def assert_multiplies(elf):
     target = simulate(read_image(elf))
     vector = known_answers(target.image.curve)[-1]
-    assert target.harness.multiply(vector.scalar, vector.point).result == vector.result
+    assert target.harness.call(vector.inputs).result == vector.result
 
 
 @pytest.mark.parametrize(("board", "compiler"), COMPILERS)
@@ -64,16 +74,19 @@ def test_data_stack_arguments_marks_and_lines(tmp_path, board, compiler):
             return 0;
         }}"""
     image = read_image(own(tmp_path, text, board, compiler=compiler, x_only=True, flags=["-DOFFSET=100"]))
-    target, stimulus = simulate(image), Stimulus(b"\2" + bytes(31), b"\1\x0b" + bytes(62))
+    target, stimulus = (
+        simulate(image),
+        Stimulus.of({"scalar": b"\2" + bytes(31), "point": b"\1\x0b" + bytes(62)}),
+    )
     sites = [
         image.symbols.place(address) for address, *_ in target.inspector.follow(stimulus, ["scalar"]).sites
     ]
     assert {(site.function, site.file, site.line) for site in sites} == {
         ("curverig_scalarmult", str(tmp_path / "mine.c"), 11)
     }
-    answer = target.multiply(stimulus)
+    answer = target.call(stimulus)
     assert answer.result == b"cdef" + bytes([115]) + bytes(27)
-    assert [answer] == target.inspector.multiply_all([stimulus])
+    assert [answer] == target.inspector.call_all([stimulus])
 
 
 @pytest.mark.parametrize(
@@ -99,7 +112,9 @@ def test_marks_in_assembly(tmp_path, board, register, end):
         curverig_end input
         {end}
         """)
-    image = read_image(build_own(OwnCode(BOARDS[board], CURVES["p256"], "mine", [tmp_path / "mine.S"])).elf)
+    image = read_image(
+        build_own(OwnCode(BOARDS[board], ScalarMult(CURVES["p256"]), "mine", [tmp_path / "mine.S"])).elf
+    )
     nop = 4 if board == "bcm2835" else 2
     assert image.public_marks == [(image.entry + 2 * nop, register)]
     assert image.stretch_marks == [
@@ -136,7 +151,9 @@ def test_an_exported_library_is_whole(tmp_path):
     folder = tmp_path / "library"
     sources = [folder / name for name in (folder / "curverig.sources").read_text().split()]
     flags = [f"@{folder}/curverig.flags"]
-    assert_multiplies(build_own(OwnCode(BOARDS["stm32l053"], CURVES["x25519"], "mine", sources, flags)).elf)
+    assert_multiplies(
+        build_own(OwnCode(BOARDS["stm32l053"], ScalarMult(CURVES["x25519"]), "mine", sources, flags)).elf
+    )
 
 
 @pytest.mark.parametrize(
@@ -168,7 +185,7 @@ def test_mistakes_name_the_cause(tmp_path, text, options, cause):
 
 
 def test_a_missing_compiler_or_c_library_names_its_packages(tmp_path, monkeypatch):
-    code = OwnCode(BOARDS["atmega128"], CURVES["x25519"], "mine", [EXAMPLE], compiler="avr-gcc")
+    code = OwnCode(BOARDS["atmega128"], ScalarMult(CURVES["x25519"]), "mine", [EXAMPLE], compiler="avr-gcc")
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(InputError, match=r"^avr-gcc is not installed.*apt install gcc-avr avr-libc$"):
         build_own(code)

@@ -29,6 +29,7 @@ from curverig_common.errors import CurverigError
 from curverig_common.image.descriptor import MAGIC
 from curverig_common.image.reader import read_image
 from curverig_common.jobs.options import Options
+from curverig_common.operations.scalarmult import ScalarMult
 from curverig_common.operations.vectors import read_vectors
 from curverig_firmware.build import build
 from tests.support.captures import labelled_traces, save
@@ -220,7 +221,9 @@ def test_pickled_traces(effort, tmp_path):
 
 def test_vector_and_bench_files(effort, tmp_path):
     vectors = (ROOT / "common/curverig_common/data/vectors/x25519.json").read_bytes()
-    parse = through_file(tmp_path / "vectors.json", lambda path: read_vectors(path, CURVES["x25519"]))
+    parse = through_file(
+        tmp_path / "vectors.json", lambda path: read_vectors(path, ScalarMult(CURVES["x25519"]))
+    )
     assert_survives(parse, mutations(vectors, 200 * effort))
     benches = (ROOT / "examples/benches/lab.toml").read_bytes()
     assert_survives(through_file(tmp_path / "benches.toml", read_benches), mutations(benches, 200 * effort))

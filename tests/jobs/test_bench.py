@@ -54,8 +54,8 @@ def test_no_count_of_a_raspberry_pi_is_called_exact(changes, kind):
 @pytest.mark.parametrize("board", BOARD_OF_EACH_ARCHITECTURE)
 def test_the_chips_own_counter_agrees_with_the_model(board):
     image = ours("x25519-fast", board)
-    target, stimulus = simulate(image), Stimulus(bytes(range(32)), image.curve.base)
-    assert [target.multiply(stimulus)] == target.inspector.multiply_all([stimulus])
+    target, stimulus = simulate(image), Stimulus.of({"scalar": bytes(range(32)), "point": image.curve.base})
+    assert [target.call(stimulus)] == target.inspector.call_all([stimulus])
 
 
 def test_edge_cases_are_listed_and_measuring_goes_on():

@@ -162,7 +162,9 @@ def test_a_stack_that_the_firmwares_watermark_misses_is_counted(board, size):
 def test_a_descriptor_that_misplaces_a_secret_is_refused():
     image = ours("x25519-fast")
     target = simulate(image)
-    target.harness.image = dataclasses.replace(image, seed_buffer=image.result_buffer)
+    target.harness.image = dataclasses.replace(
+        image, addresses=image.addresses | {"seed": image.addresses["result"]}
+    )
     with pytest.raises(FirmwareError, match="descriptor is wrong: the seed is not at"):
         run_ct(target, Options(), JobContext())
 

@@ -37,7 +37,7 @@ def test_the_control_is_variable_and_its_witnesses_show_it():
     )
     harness = simulate(image).harness
     again = [
-        harness.multiply(bytes.fromhex(each.scalar), bytes.fromhex(each.point)).cycles
+        harness.call({"scalar": bytes.fromhex(each.scalar), "point": bytes.fromhex(each.point)}).cycles
         for each in result.witness
     ]
     assert again == [each.cycles for each in result.witness] and again[0] < again[1]
@@ -125,13 +125,13 @@ def test_a_time_that_changes_by_itself_is_blamed_on_no_secret():
 def test_a_noisy_bench_compares_distributions(body, guilty, monkeypatch):
     monkeypatch.setattr("curverig_agents.jobs.ct.distributions._CALLS_IN_A_CLASS", 60)
     target, rng = simulate(wrapped(f"{body} return real();", board="bcm2835")), random.Random(0)
-    exact = target.multiply
+    exact = target.call
 
     def noisy(stimulus):
         answer = exact(stimulus)
         return answer._replace(cycles=answer.cycles + int(rng.paretovariate(1) * 300))
 
-    target.multiply, target.exact_cycles = noisy, False
+    target.call, target.exact_cycles = noisy, False
     result = run_ct(target, Options(), JobContext())
     assert (result.verdict, result.method) == ("variable" if guilty else "constant", "distributions")
     assert result.varies_with == guilty

@@ -14,6 +14,7 @@ from curverig_agents.jobs.tvla.campaign import run_campaign
 from curverig_agents.jobs.tvla.trace_set import TraceSet
 from curverig_agents.leakage.sums import FIXED, RANDOM, RANDOM_A, RANDOM_B, Sums
 from curverig_agents.leakage.thresholds import threshold
+from curverig_agents.stimuli import Stimulus
 from curverig_common.errors import FirmwareError, InputError
 from curverig_common.jobs.options import Options
 from tests.support.campaigns import campaign_cost
@@ -26,7 +27,7 @@ EARLY = (0, 60_000)
 def test_the_report_equals_scipy_on_the_recorded_traces():
     image, options = ours("x25519-fast"), {"traces": 50, "seed": 3, "window": (20_000, 50_000)}
     result = job("tvla", image, **options)
-    traces = TraceSet(image.curve, Options(**options)).traces(range(50))
+    traces = TraceSet(image.operation, Options(**options)).traces(range(50))
     samples, _ = simulate(image, Options(**options)).scope.record(traces, range(20_000, 50_000), False)
     fixed = np.array([trace.group in FIXED for trace in traces])
     welch = stats.ttest_ind(samples[fixed].astype(float), samples[~fixed].astype(float), equal_var=False)
@@ -47,7 +48,7 @@ def test_any_split_over_windows_and_cores_gives_the_same_report(monkeypatch):
 
 def test_several_cores_may_add_to_one_group():
     image, window = ours("x25519-fast"), range(50_000)
-    traces = TraceSet(image.curve, Options()).traces(range(600))
+    traces = TraceSet(image.operation, Options()).traces(range(600))
     alone, together = Sums(len(window)), Sums(len(window))
     for threads, sums in [(1, alone), (16, together)]:
         SimulatedBench(image.board, threads).flash(image, Options()).scope.accumulate(
@@ -60,7 +61,7 @@ def test_several_cores_may_add_to_one_group():
 @pytest.mark.parametrize("name", ["x25519-fast", "p256-leaky-branch", "p256-leaky-table"])
 def test_the_fast_and_plain_paths_give_identical_traces(board, name):
     image = ours(name, board)
-    target, traces = simulate(image), TraceSet(image.curve, Options()).traces(range(8))
+    target, traces = simulate(image), TraceSet(image.operation, Options()).traces(range(8))
     # One group, since a group of under four traces never runs in step.
     traces, window = [trace._replace(group=0) for trace in traces], range(777, 800_000)
 
@@ -78,7 +79,7 @@ def test_the_fast_and_plain_paths_give_identical_traces(board, name):
 
 def test_the_noise_has_its_stated_sigma_and_no_structure():
     image = ours("x25519-fast")
-    stimulus = TraceSet(image.curve, Options()).fixed
+    stimulus = TraceSet(image.operation, Options()).fixed
     traces = [Trace(number, 0, stimulus) for number in range(64)]
     clean, noisy = (
         simulate(image, Options(noise=sigma)).scope.record(traces, range(50_000), False)[0]
@@ -94,8 +95,11 @@ def test_200_random_against_random_campaigns_raise_no_alarm():
     image, window = ours("x25519-fast"), range(20_000, 50_000)
     inspector, peaks = simulate(image).inspector, []
     for seed in range(200):
-        rng, fixed = Random(seed), TraceSet(image.curve, Options(seed=seed)).fixed
-        traces = [Trace(n, RANDOM[n % 2], fixed._replace(scalar=rng.randbytes(32))) for n in range(192)]
+        rng, fixed = Random(seed), TraceSet(image.operation, Options(seed=seed)).fixed
+        traces = [
+            Trace(n, RANDOM[n % 2], Stimulus.of(fixed.inputs | {"scalar": rng.randbytes(32)}, fixed.seed))
+            for n in range(192)
+        ]
         sums = Sums(len(window))
         SimulatedScope(inspector, seed, 2.0).accumulate(traces, window, False, sums)
         peaks.append(np.abs(sums.t([RANDOM_A], [RANDOM_B], 1, range(len(window)))).max())

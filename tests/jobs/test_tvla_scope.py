@@ -12,6 +12,7 @@ from curverig_common.curves import CURVES
 from curverig_common.files import LocalFiles
 from curverig_common.jobs.options import Options
 from curverig_common.jobs.tvla import Stretch, percentage
+from curverig_common.operations.scalarmult import ScalarMult
 from tests.support.firmware import FIRST_LINE, job, ours, wrapped
 from tests.support.sample_results import sample_result
 
@@ -22,7 +23,9 @@ def spin(count):
 
 RANDOM = "uint8_t r[2]; curverig_random(r, 2);"
 # A word that is 0 in the fixed class alone: stored over and over, then wiped from the bus and registers.
-WORD = int.from_bytes(TraceSet(CURVES["x25519"], Options()).fixed.scalar[8:12], "little")
+WORD = int.from_bytes(
+    TraceSet(ScalarMult(CURVES["x25519"]), Options()).fixed.inputs["scalar"][8:12], "little"
+)
 LEAK = (
     f"{{ uint32_t w = (scalar[8] | scalar[9] << 8 | scalar[10] << 16 | (uint32_t)scalar[11] << 24) ^ {WORD}u;"
     " for (int n = 0; n < 200; n++) *(volatile uint32_t *)((uintptr_t)(table + 4) & ~3u) = w; }"

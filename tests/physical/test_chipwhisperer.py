@@ -12,7 +12,7 @@ from curverig_agents.benches.simulated import SimulatedBench, simulate
 from curverig_agents.jobs.local import check
 from curverig_agents.leakage.align import find_shift
 from curverig_agents.leakage.sums import Sums
-from curverig_agents.stimuli import expected_result, random_stimulus, seeded
+from curverig_agents.stimuli import random_stimulus, seeded
 from curverig_common.errors import BenchError, InputError
 from curverig_common.jobs.options import Options
 from tests.support.firmware import ours
@@ -34,7 +34,7 @@ def image():
 
 @pytest.fixture(scope="module")
 def traces(image):
-    return [Trace(number, number, random_stimulus(image.curve, seeded(number))) for number in range(3)]
+    return [Trace(number, number, random_stimulus(image.operation, seeded(number))) for number in range(3)]
 
 
 @pytest.fixture
@@ -138,7 +138,7 @@ def test_lost_clipped_and_wrongly_answered_captures_are_retaken_and_never_summed
 
         def glitch_and_trigger():
             if lite.calls_captured == first + 5:
-                lite.board.chip.write_ram(image.point_buffer, b"glitch")
+                lite.board.chip.write_ram(image.addresses["point"], b"glitch")
             trigger()
 
         lite.trigger = glitch_and_trigger
@@ -195,4 +195,4 @@ def test_its_simpleserial2_class_drives_the_harness(image, traces, tmp_path):
         reply = target.simpleserial_read_witherrors("r", 32, timeout=60_000)
         target.close()
     assert (reply["valid"], bytes(reply["rv"])) == (True, b"\0")
-    assert bytes(reply["payload"]) == expected_result(image, stimulus)
+    assert bytes(reply["payload"]) == image.operation.expected(stimulus.inputs)

@@ -62,7 +62,7 @@ def emulating(*arguments):
 )
 def test_a_stock_command_flashes_what_emulate_serves(board, command):
     image = ours("x25519-fast", board)
-    stimulus = random_stimulus(image.curve, seeded(0))
+    stimulus = random_stimulus(image.operation, seeded(0))
     with emulating(board, "--json") as output, hex_file(image) as file:
         ports = json.loads(output.readline())
         assert list(ports) == ["programmer", "serial"]
@@ -72,9 +72,9 @@ def test_a_stock_command_flashes_what_emulate_serves(board, command):
         ]
         subprocess.run([needs.tool(words[0]), *words[1:]], check=True, capture_output=True, timeout=300)
         port = serial_ports.SerialPort(ports["serial"], image.board.baud)
-        answer = Harness(open_link(port, image.board.clock_hz), image, 10**9).multiply(*stimulus[:2])
+        answer = Harness(open_link(port, image.board.clock_hz), image, 10**9).call(stimulus.inputs)
         port.close()
-    assert answer == simulate(image).multiply(stimulus)
+    assert answer == simulate(image).call(stimulus)
 
 
 def test_the_file_that_emulate_prints_serves_doctor_and_check(tmp_path):

@@ -23,6 +23,7 @@ from curverig_common.curves import curve_named
 from curverig_common.errors import BenchError, FirmwareError
 from curverig_common.image.reader import read_image
 from curverig_common.jobs.options import Options
+from curverig_common.operations.scalarmult import ScalarMult
 from curverig_firmware.build import build
 from curverig_firmware.own import OwnCode, build_own
 from tests.support.firmware import ours
@@ -140,10 +141,10 @@ def test_corruption_that_passes_the_crc_is_caught(rig, image, length, at, logged
         return simpleserial.encode_frame(bytes(body))
 
     tamper(rig, change)
-    stimulus, expected = random_stimulus(image.curve, seeded(0)), simulate(image)
+    stimulus, expected = random_stimulus(image.operation, seeded(0)), simulate(image)
     with open_bench(tmp_path, **keys_for(rig)) as bench, bench.in_use(lines.append):
         target = bench.flash(image, BENCH)
-        assert target.multiply(stimulus) == expected.multiply(stimulus)
+        assert target.call(stimulus) == expected.call(stimulus)
         assert target.harness.stack_bytes() == expected.harness.stack_bytes()
     assert logged in lines[0]
 
@@ -156,9 +157,9 @@ def test_a_board_that_restarts_after_a_call_gives_no_count(rig, image, tmp_path)
 
     restarts, lines = [], []
     tamper(rig, brown_out)
-    stimulus = random_stimulus(image.curve, seeded(0))
+    stimulus = random_stimulus(image.operation, seeded(0))
     with open_bench(tmp_path, **keys_for(rig)) as bench, bench.in_use(lines.append):
-        assert bench.flash(image, BENCH).multiply(stimulus) == simulate(image).multiply(stimulus)
+        assert bench.flash(image, BENCH).call(stimulus) == simulate(image).call(stimulus)
     assert "the board restarted" in lines[0]
 
 
@@ -195,7 +196,7 @@ def test_firmware_that_hangs_is_blamed_and_not_the_bench(rig, tmp_path):
     source = tmp_path / "spin.c"
     source.write_text('int curverig_scalarmult(void) { for (;;) __asm__ volatile(""); }')
     elf, _ = build_own(
-        OwnCode(board_named(BOARD), curve_named("x25519"), "spin", [source], [], "clang", False)
+        OwnCode(board_named(BOARD), ScalarMult(curve_named("x25519")), "spin", [source], [], "clang")
     )
     with open_bench(tmp_path, known=BUILD, **keys_for(rig, retries=0)) as bench:
         with pytest.raises(FirmwareError, match=r"hangs or has crashed: no answer after .* for scalar"):

@@ -48,10 +48,10 @@ def test_bench_and_ct_give_the_simulated_benchs_figures(board, programmer, name,
 @pytest.mark.parametrize(("board", "programmer", "name"), OTHER_ROUTES)
 def test_a_second_image_replaces_the_first(board, programmer, name, tmp_path):
     first, second = ours("p192-portable", board), ours(name, board)
-    stimulus = random_stimulus(second.curve, seeded(0))
+    stimulus = random_stimulus(second.operation, seeded(0))
     with serving(board, programmer) as rig, open_bench(tmp_path, **keys_for(rig, retries=0)) as bench:
         bench.flash(first, Options())
-        assert bench.flash(second, Options()).multiply(stimulus) == simulate(second).multiply(stimulus)
+        assert bench.flash(second, Options()).call(stimulus) == simulate(second).call(stimulus)
 
 
 @pytest.mark.sweep
@@ -61,7 +61,12 @@ def test_sampling_catches_a_variable_time_control(tmp_path):
         ct = check(bench, image, Options(jobs="ct")).ct
     assert ct.verdict == "variable"
     for witness in ct.witness:
-        answer = simulate(image).harness.multiply(bytes.fromhex(witness.scalar), bytes.fromhex(witness.point))
+        answer = simulate(image).harness.call(
+            {
+                "scalar": bytes.fromhex(witness.inputs["scalar"]),
+                "point": bytes.fromhex(witness.inputs["point"]),
+            }
+        )
         assert answer.cycles == witness.cycles
 
 

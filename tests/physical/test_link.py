@@ -45,9 +45,9 @@ def harness_on(port, image, max_cycles=10**9):
 
 def test_the_hosts_clock_resolves_a_counter_that_wraps():
     image = ours("p256-portable", "atxmega128a1")
-    scalar, point, _ = random_stimulus(image.curve, seeded(0))
-    answer = harness_on(RealTimePort(image), image).multiply(scalar, point)
-    assert answer == simulate(image).harness.multiply(scalar, point)
+    scalar, point, _ = random_stimulus(image.operation, seeded(0))
+    answer = harness_on(RealTimePort(image), image).call({"scalar": scalar, "point": point})
+    assert answer == simulate(image).harness.call({"scalar": scalar, "point": point})
     assert answer.cycles > 2**26
 
 
@@ -56,7 +56,7 @@ def test_a_host_that_stalls_for_one_period_of_the_counter_gives_no_number():
     port = RealTimePort(image)
     port.stall = 2**26 / image.board.clock_hz
     with pytest.raises(BenchError, match=r"the host stalled for 2\.\d s"):
-        harness_on(port, image).multiply(*random_stimulus(image.curve, seeded(0))[:2])
+        harness_on(port, image).call(random_stimulus(image.operation, seeded(0)).inputs)
 
 
 def test_silence_ends_in_a_time_out():
@@ -89,5 +89,8 @@ def test_a_count_that_is_a_whole_number_of_wraps_is_not_taken_for_a_restart():
         return 0;"""
     image = wrapped(body, board="atmega328p")
     harness = CarefulHarness(simulate(image).harness.link, image, 10**6)
-    cycles = [harness.multiply(bytes([turns % 256] * 32), bytes(32)).cycles for turns in range(1, 257)]
+    cycles = [
+        harness.call({"scalar": bytes([turns % 256] * 32), "point": bytes(32)}).cycles
+        for turns in range(1, 257)
+    ]
     assert cycles == list(range(cycles[0], cycles[0] + 3 * 256, 3))

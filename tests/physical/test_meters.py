@@ -35,8 +35,8 @@ def microjoules(amperes, cycles):
 
 
 def measure(bench, image):
-    target, stimulus = bench.flash(image, Options()), random_stimulus(image.curve, seeded(0))
-    return target.meter.measure(lambda: target.multiply(stimulus)), target.multiply(stimulus).cycles
+    target, stimulus = bench.flash(image, Options()), random_stimulus(image.operation, seeded(0))
+    return target.meter.measure(lambda: target.call(stimulus)), target.call(stimulus).cycles
 
 
 def ina226(folder, **keys):
@@ -81,14 +81,14 @@ def test_a_ppk2_does_not_overvolt_a_board(rig, supply, image, tmp_path):
 def test_an_ina226_gives_the_energy_and_its_spread(rig, supply, image, tmp_path, monkeypatch):
     Ina226(supply, 1, monkeypatch)
     with open_bench(tmp_path, **keys_for(rig, meter=ina226(tmp_path))) as bench:
-        target, stimulus = bench.flash(image, Options()), random_stimulus(image.curve, seeded(0))
+        target, stimulus = bench.flash(image, Options()), random_stimulus(image.operation, seeded(0))
         currents = iter([0.010, 0.012])
 
         def call():
             supply.active = next(currents)
-            return target.multiply(stimulus)
+            return target.call(stimulus)
 
-        energy, cycles = target.meter.measure(call), target.multiply(stimulus).cycles
+        energy, cycles = target.meter.measure(call), target.call(stimulus).cycles
     assert energy.total == microjoules(0.011, cycles)
     assert energy.above_idle == microjoules(0.003, cycles)
     assert energy.spread == microjoules(0.001 * 2**0.5, cycles)

@@ -150,7 +150,7 @@ class Device:
         cycles = ticks // per_cycle - (chip.cycles - chip.trigger_rose)
         start = max(0, int(cycles[0]))
         power = np.zeros((1, max(1, int(cycles[-1]) + 1 - start)), np.int16)
-        byte = (self._image.scalar_buffer, 1)
+        byte = (self._image.addresses["scalar"], 1)
         snapshot = _native.Snapshot(chip.copy(), [byte], byte, 10**9)
         snapshot.threads = 1
         snapshot.record(([chip.read_ram(*byte)], [number]), (0, 0), start, False, power)

@@ -1,6 +1,6 @@
 """NIST's CDH answers, where the folder of public data is at hand."""
 
-from curverig_common.operations.vectors import Vector
+from curverig_common.operations.base import Vector
 from tests.support.needs import shared
 
 NIST_CURVES = ("p192", "p256", "p384", "p521")
@@ -16,7 +16,15 @@ def nist_vectors(curve):
         pairs = (line.split(" = ") for line in lines)
         field = {name: int(value, 16).to_bytes(curve.bytes) for name, value in pairs}
         vectors += [
-            Vector(f"NIST key {count}", field["dIUT"], curve.base, field["QIUTx"] + field["QIUTy"]),
-            Vector(f"NIST secret {count}", field["dIUT"], field["QCAVSx"] + field["QCAVSy"], field["ZIUT"]),
+            Vector(
+                f"NIST key {count}",
+                {"scalar": field["dIUT"], "point": curve.base},
+                field["QIUTx"] + field["QIUTy"],
+            ),
+            Vector(
+                f"NIST secret {count}",
+                {"scalar": field["dIUT"], "point": field["QCAVSx"] + field["QCAVSy"]},
+                field["ZIUT"],
+            ),
         ]
     return vectors

@@ -7,6 +7,7 @@ import bincopy
 from curverig_agents.benches.simulated import simulate
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
+from curverig_common.operations.scalarmult import ScalarMult
 from curverig_firmware.catalogue import platform_for
 from curverig_firmware.own import OwnCode, build_own
 from curverig_firmware.toolchain import CLANG
@@ -47,11 +48,13 @@ def archived(path, *members, form="gnu"):
 def linked(board, *sources, compiler="clang", flags=(), curve="x25519", x_only=False):
     if compiler != "clang":
         tool(compiler)
-    return build_own(OwnCode(BOARDS[board], CURVES[curve], "mine", sources, flags, compiler, x_only)).elf
+    return build_own(
+        OwnCode(BOARDS[board], ScalarMult(CURVES[curve], x_only), "mine", sources, flags, compiler)
+    ).elf
 
 
 def result_of(image, scalar):
-    return simulate(image).harness.multiply(scalar.ljust(32, b"\0"), bytes(32)).result
+    return simulate(image).harness.call({"scalar": scalar.ljust(32, b"\0"), "point": bytes(32)}).result
 
 
 def hex_and_raw(image):

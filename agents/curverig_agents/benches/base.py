@@ -111,9 +111,9 @@ class Target:
     """For a scope that captures the first call every time: this target, with captures of the calls that
     follow the given one."""
 
-    def multiply(self, stimulus: Stimulus) -> Answer:
+    def call(self, stimulus: Stimulus) -> Answer:
         self.harness.seed(stimulus.seed)
-        return self.harness.multiply(stimulus.scalar, stimulus.point)
+        return self.harness.call(stimulus.inputs)
 
 
 class Bench(ABC):

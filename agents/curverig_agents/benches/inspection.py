@@ -26,7 +26,7 @@ class Inspector(Protocol):
     def carried_state(self, stimulus: Stimulus) -> list[str]:
         """What the board's calls so far have left behind and a call depends on: variables, by name."""
 
-    def multiply_all(self, stimuli: Sequence[Stimulus]) -> list[Answer]:
+    def call_all(self, stimuli: Sequence[Stimulus]) -> list[Answer]:
         """Quicker than the serial line, and no call follows another."""
 
     def profile(self, stimulus: Stimulus) -> tuple[int, list[FunctionCost]]:

@@ -10,7 +10,7 @@ from curverig_agents.benches.base import Target
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.benches.simulated.inspector import SimulatedInspector
 from curverig_agents.jobs.calls import checked_call
-from curverig_agents.stimuli import field_operand, random_stimulus, seeded
+from curverig_agents.stimuli import field_operand, random_stimulus, seeded, varied
 from curverig_common.boards import board_named
 from curverig_common.claims import Claim, Goal, Measurement, PaperFigure, RecordClaim
 from curverig_common.errors import CurverigError
@@ -132,11 +132,11 @@ def _measure(target: Target, subject: _Subject) -> Measurement:
         measured.instructions, measured.flash_bytes = inspector.routine_cost(subject.op, a, b)
         return measured
 
-    stimulus = random_stimulus(image.curve, rng)
+    stimulus = random_stimulus(image.operation, rng)
     if image.curve.form == "tower":
         measured.note = f"on the base point; {checked_call(target, stimulus).cycles:,} cycles on a random one"
-        stimulus = stimulus._replace(point=image.curve.base)
+        stimulus = varied(image.operation, stimulus, "point", image.curve.base)
     measured.cycles = checked_call(target, stimulus).cycles
-    measured.instructions = inspector.snapshot.run([b"".join(stimulus)])[0].instructions
+    measured.instructions = inspector.snapshot.run([inspector.packed(stimulus)])[0].instructions
     measured.flash_bytes = image.flash_bytes
     return measured

@@ -8,10 +8,9 @@ from curverig_agents.harness import simpleserial
 from curverig_agents.harness.counters import resolve_cycles
 from curverig_agents.harness.link import Link
 from curverig_common.errors import BenchError, FirmwareError, InputError, unknown_name
-from curverig_common.image.descriptor import Descriptor, parse_descriptor
+from curverig_common.image.descriptor import SEED, Descriptor, parse_descriptor
 from curverig_common.image.reader import Image
-
-SEED_BYTES = 16
+from curverig_common.operations.base import Inputs
 
 _ROUTINE = struct.Struct("<24s5H6xI")
 _PIECE_BYTES = 240
@@ -67,28 +66,33 @@ class Harness:
 
     def seed(self, seed: bytes) -> None:
         """Fixes what curverig_random gives from now on."""
-        self._load("s", seed, "seed", SEED_BYTES)
+        self._load("s", seed, "seed", SEED.size)
 
-    def multiply(self, scalar: bytes, point: bytes) -> Answer:
-        self.load_scalar(scalar)
-        self.send_point(point)
+    def call(self, inputs: Inputs) -> Answer:
+        *earlier, last = self.image.operation.inputs
+        for index, buffer in enumerate(earlier):
+            self.load_input(index, inputs[buffer.name])
+        self.start(inputs[last.name])
         return self.receive_answer()
 
-    def load_scalar(self, scalar: bytes) -> None:
-        self._load("k", scalar, "scalar", self.image.curve.scalar_bytes)
+    def load_input(self, index: int, data: bytes) -> None:
+        """Any but the last."""
+        buffer = self.image.operation.inputs[index]
+        self._load("b" if index else "k", data, buffer.name, buffer.size, index)
 
-    def send_point(self, point: bytes) -> None:
-        """Starts the multiplication, and with it the trigger."""
-        _require_length("point", point, self.image.curve.point_bytes)
-        self._send("p", point)
+    def start(self, last_input: bytes) -> None:
+        """Starts the operation, and with it the trigger."""
+        buffer = self.image.operation.inputs[-1]
+        _require_length(buffer.name, last_input, buffer.size)
+        self._send("p", last_input)
 
     def receive_answer(self) -> Answer:
-        """Call this promptly: the time since `send_point` tells how often the coarsest counter wrapped."""
+        """Call this promptly: the time since `start` tells how often the coarsest counter wrapped."""
         result, status, cycles = self._finish_call("p", self.image.entry)
         if status == simpleserial.REFUSED:
             return Answer(None, cycles)
-        if len(result) != self.image.result_bytes:
-            raise BenchError(f"the board answered with {len(result)} bytes, not {self.image.result_bytes}")
+        if len(result) != (size := self.image.operation.output_bytes):
+            raise BenchError(f"the board answered with {len(result)} bytes, not {size}")
         return Answer(result, cycles)
 
     def stack_bytes(self) -> int:
@@ -144,9 +148,9 @@ class Harness:
     def _cycles(self, elapsed: int) -> int:
         return resolve_cycles(self._ask("t"), elapsed)
 
-    def _load(self, command: str, data: bytes, what: str, length: int) -> None:
+    def _load(self, command: str, data: bytes, what: str, length: int, subcommand: int = 0) -> None:
         _require_length(what, data, length)
-        self._ask(command, data)
+        self._ask(command, data, subcommand)
 
     def _ask(self, command: str, data: bytes = b"", subcommand: int = 0) -> bytes:
         self._send(command, data, subcommand)

@@ -8,7 +8,7 @@ from curverig_common.errors import FirmwareError
 
 def call(target: Target, stimulus: Stimulus) -> Answer:
     try:
-        return target.multiply(stimulus)
+        return target.call(stimulus)
     except FirmwareError as error:
         raise type(error)(f"{error}, for {stimulus}") from None
 
@@ -16,5 +16,5 @@ def call(target: Target, stimulus: Stimulus) -> Answer:
 def checked_call(target: Target, stimulus: Stimulus) -> Answer:
     """For a random valid input, which every build must get right."""
     answer = call(target, stimulus)
-    require_right(target.image, stimulus, answer.result)
+    require_right(target.image.operation, stimulus, answer.result)
     return answer

@@ -41,6 +41,7 @@ def check(
         state="done",
         board=image.board.name,
         curve=image.curve.name,
+        operation=image.operation.name,
         name=image.name,
         sha256=image.sha256,
         options=options,

@@ -69,6 +69,8 @@ class Description(Origin):
     first_sample: int
     samples_per_cycle: float
     stretches: list[Stretch]
+    inputs: list[str] = ["scalar", "point", "seed"]
+    """The arrays that hold each trace's inputs."""
 
     @model_validator(mode="after")
     def _doubt_untested_timing(self) -> Self:

@@ -1,4 +1,4 @@
-"""Raw traces as a Zarr 3 group: `traces`, and for each of its rows `group`, `scalar`, `point` and `seed`."""
+"""Raw traces as a Zarr 3 group: `traces`, and for each of its rows `group`, each input and `seed`."""
 
 import asyncio
 from collections.abc import Mapping

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from trsfile.parametermap import TraceParameterMap
 from trsfile.traceparameter import ByteArrayParameter
 
-from curverig_agents.stimuli import Stimulus
+from curverig_agents.leakage.origin import Description
 from curverig_agents.trace_files.arrays import StoredArray
 from curverig_agents.trace_files.formats import blamed_on, read_traces
 from curverig_agents.trace_files.numpy_files import ABOUT_FILE
@@ -46,13 +46,13 @@ def _write_npy(kept: Path, table: TraceTable, folder: Path) -> None:
         )
         for _, rows in _blocks(table.samples):
             rows.astype("<i2").tofile(file)
-    for name, values in _inputs(kept).items():
+    for name, values in _inputs(kept, table).items():
         np.save(folder / f"{name}.npy", values)
     (folder / ABOUT_FILE).write_text(json.dumps(table.about))
 
 
 def _write_trs(kept: Path, table: TraceTable, path: Path) -> None:
-    inputs = _inputs(kept)
+    inputs = _inputs(kept, table)
 
     def trace(number: int, samples: NDArray[Any]) -> Any:
         parameters = TraceParameterMap()
@@ -70,9 +70,9 @@ def _write_zarr(kept: Path, _: TraceTable, folder: Path) -> None:
     shutil.copytree(kept, folder)
 
 
-def _inputs(kept: Path) -> dict[str, NDArray[Any]]:
+def _inputs(kept: Path, table: TraceTable) -> dict[str, NDArray[Any]]:
     with blamed_on(kept):
-        inputs = {name: open_zarr(kept / name)[:] for name in Stimulus._fields}
+        inputs = {name: open_zarr(kept / name)[:] for name in Description.model_validate(table.about).inputs}
         return {GROUP_ARRAY: open_zarr(kept / GROUP_ARRAY)[0], **inputs}
 
 

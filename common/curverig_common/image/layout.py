@@ -6,7 +6,6 @@ from curverig_common.errors import InputError
 from curverig_common.image.descriptor import Descriptor
 from curverig_common.image.symbols import Symbols
 
-_SEED_BYTES = 16
 # The link scripts round the end of the code up to a word, before the data's initial values.
 _MOST_PADDING_BYTES = 3
 
@@ -45,24 +44,19 @@ def _check_code(descriptor: Descriptor) -> None:
         )
     if descriptor.entry < code.start:
         raise InputError(
-            f"the firmware's flash_bytes leaves out curverig_scalarmult, at {descriptor.entry:#x}, "
+            f"the firmware's flash_bytes leaves out {descriptor.operation.symbol}, at {descriptor.entry:#x}, "
             "as part of the harness: keep curverig_harness out of the names of your own files"
         )
 
 
 def _check_data(descriptor: Descriptor, symbols: Symbols) -> None:
-    board, curve, limit = descriptor.board, descriptor.curve, descriptor.stack_limit
+    board, limit = descriptor.board, descriptor.stack_limit
     if (excess := limit - board.ram.start - board.ram.bytes) >= 0:
         raise TooBigError(
             f"the image is too big for {board.name}: before any stack, its data needs "
             f"{excess:,} bytes more than the {board.ram.bytes:,} of RAM"
         )
-    buffers = [
-        (descriptor.scalar_buffer, curve.scalar_bytes),
-        (descriptor.point_buffer, curve.point_bytes),
-        (descriptor.result_buffer, descriptor.result_bytes),
-        (descriptor.seed_buffer, _SEED_BYTES),
-    ]
+    buffers = [descriptor.extent(name) for name in descriptor.addresses]
     for buffer, size in buffers:
         if not board.ram.start <= buffer <= limit - size:
             raise _damaged(f"it has a buffer at {buffer:#x}, outside the data that static_bytes counts")
@@ -84,13 +78,10 @@ def _check_data(descriptor: Descriptor, symbols: Symbols) -> None:
 
 
 def _check_symbols(descriptor: Descriptor, symbols: Symbols) -> None:
-    code = descriptor.implementation
+    code, function = descriptor.implementation, descriptor.operation.symbol
     for name, stated, what in [
-        ("curverig_scalarmult", descriptor.entry, "the entry"),
-        ("curverig_scalar", descriptor.scalar_buffer, "the scalar's buffer"),
-        ("curverig_point", descriptor.point_buffer, "the point's buffer"),
-        ("curverig_result", descriptor.result_buffer, "the result's buffer"),
-        ("curverig_seed", descriptor.seed_buffer, "the seed's buffer"),
+        (function, descriptor.entry, "the entry"),
+        *((f"curverig_{name}", at, f"the {name}'s buffer") for name, at in descriptor.addresses.items()),
         ("curverig_implementation_start", code.start, "the implementation's start, which gives flash_bytes,"),
         ("curverig_implementation_end", code.stop, "the implementation's end, which gives flash_bytes,"),
         ("curverig_image_end", descriptor.image_end, "the image's end, which gives flash_bytes,"),
@@ -98,6 +89,6 @@ def _check_symbols(descriptor: Descriptor, symbols: Symbols) -> None:
     ]:
         if (value := symbols.address_of(name)) is None:
             continue
-        actual = value & ~1 if name == "curverig_scalarmult" else symbols.data_address(value)
+        actual = value & ~1 if name == function else symbols.data_address(value)
         if actual != stated:
             raise _damaged(f"it puts {what} at {stated:#x}, and the ELF has {name} at {actual:#x}")

@@ -9,17 +9,16 @@ from curverig_common.jobs.base import (
     Rows,
     lines,
 )
+from curverig_common.jobs.inputs import QuotedInputs
 from curverig_common.results import Record
 
 _SHOWN = 5
 
 
-class Mismatch(Record):
+class Mismatch(QuotedInputs):
     """An edge case answered otherwise than the reference does. None is a refusal."""
 
     note: str
-    scalar: str
-    point: str
     expected: str | None
     got: str | None
 

@@ -17,9 +17,14 @@ from curverig_common.jobs.base import (
     split_commas,
     the,
 )
-from curverig_common.results import Place, Record
+from curverig_common.jobs.inputs import QuotedInputs
+from curverig_common.results import Place
 
-Secret = Literal["scalar", "randomness"]
+Secret = str
+"""The name of a secret buffer, or `RANDOMNESS`."""
+
+RANDOMNESS = "randomness"
+"""All that `curverig_random` gives."""
 
 
 class CtOptions(RandomnessOptions, AlphaOptions):
@@ -33,9 +38,7 @@ class CtOptions(RandomnessOptions, AlphaOptions):
         return split_commas(value) if isinstance(value, str) else value
 
 
-class TimedInput(Record):
-    scalar: str
-    point: str
+class TimedInput(QuotedInputs):
     cycles: int
     seed: str | None = None
     """Of `curverig_random`."""
@@ -47,7 +50,7 @@ class Site(Place):
     kind: Literal["branch", "skip", "address"]
     hits: int = 1
     witness: list[str] = []
-    """Two scalars, in hex, that act differently here; empty where none were found."""
+    """Two values of a secret buffer, in hex, that act differently here; empty where none were found."""
     secrets: list[Secret] = ["scalar"]
     """Those that reach it."""
     witness_seeds: list[str] = []
@@ -68,7 +71,7 @@ class CtResult(Result):
     cycles_min: int
     cycles_max: int
     depends_on_point: bool | None
-    """Whether the public point changes the time; None where that was not tested."""
+    """Whether the public input changes the time; None where that was not tested."""
     witness: list[TimedInput] = []
     sites: list[Site] = []
     public_marks: list[Place] = []
@@ -76,6 +79,8 @@ class CtResult(Result):
     """Those that were followed or varied."""
     varies_with: list[Secret] = []
     """Those that a `variable` verdict blames. Empty in a result that followed the scalar alone."""
+    public_input: str = "point"
+    """The one that `depends_on_point` is about."""
     fixed_randomness: bool | None = None
 
     def covers(self) -> list[str]:
@@ -99,11 +104,15 @@ class CtResult(Result):
     def rows(self) -> Rows:
         seeds_differ = len({each.seed for each in self.witness}) > 1
         witness = (
-            f"{each.cycles:,} cycles for {each.scalar}" + (f", seed {each.seed}" if seeds_differ else "")
+            f"{each.cycles:,} cycles for {each.inputs.get(self.secrets[0], '')}"
+            + (f", seed {each.seed}" if seeds_differ else "")
             for each in self.witness
         )
         return [
-            ("point", "the public point changes the time" if self.depends_on_point else ""),
+            (
+                self.public_input,
+                f"the public {self.public_input} changes the time" if self.depends_on_point else "",
+            ),
             ("witness", lines(witness)),
             ("sites", lines(map(describe_line, sites_by_line(self.sites)))),
             ("marked public", lines(map(str, self.public_marks))),

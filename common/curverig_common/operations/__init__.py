@@ -1,1 +1,1 @@
-"""The operations that firmware may offer."""
+"""The operations that firmware may offer. A module here that defines `OPERATION` is one."""

@@ -3,7 +3,7 @@
 It is quick, and neither constant-time nor meant for real keys.
 """
 
-from curverig_common.reference.inputs import random_point, random_scalar, special_points, special_scalars
+from curverig_common.reference.inputs import random_point, random_scalar, special_scalars
 from curverig_common.reference.multiply import scalarmult
 
-__all__ = ["random_point", "random_scalar", "scalarmult", "special_points", "special_scalars"]
+__all__ = ["random_point", "random_scalar", "scalarmult", "special_scalars"]

@@ -3,7 +3,6 @@
 from random import Random
 
 from curverig_common.curves import Curve
-from curverig_common.operations.vectors import known_answers
 from curverig_common.reference.multiply import scalarmult
 
 
@@ -29,14 +28,3 @@ def special_scalars(curve: Curve) -> list[bytes]:
     if curve.form == "rfc7748":
         values += [0, 256**curve.bytes - 1]
     return [value.to_bytes(curve.bytes, curve.byte_order) for value in values]
-
-
-def special_points(curve: Curve) -> list[bytes]:
-    """The base point, then points with a coordinate that is small, near p, or in runs of 00 and ff."""
-    points = [
-        vector.point
-        for vector in known_answers(curve)
-        if vector.result is not None and not vector.may_refuse and vector.note != "random"
-    ]
-    multiples = [scalarmult(curve, k.to_bytes(curve.bytes), curve.base) for k in (2, 3, curve.order - 1)]
-    return list(dict.fromkeys([curve.base, *points, *filter(None, multiples)]))

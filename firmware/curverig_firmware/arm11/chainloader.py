@@ -5,6 +5,7 @@ from dataclasses import replace
 from curverig_common.boards import board_named
 from curverig_common.curves import curve_named
 from curverig_common.image.symbols import Symbols
+from curverig_common.operations.scalarmult import ScalarMult
 from curverig_firmware import toolchain
 from curverig_firmware.arm11.platform import HERE, platform
 from curverig_firmware.sources import Tree, add_harness
@@ -15,7 +16,7 @@ def build_chainloader() -> bytes:
     board, tree = board_named("bcm2835"), Tree()
     arm11 = replace(platform(board), link_script=HERE / "chainloader.ld")
     # Only for the board's header and the link script: none of the harness is compiled.
-    add_harness(tree, board, arm11, curve_named("p256"), "chainloader")
+    add_harness(tree, board, arm11, ScalarMult(curve_named("p256")), "chainloader")
     (source,) = tree.add([HERE / "chainloader.c"])
     flash_end = f"--defsym=curverig_flash_end={board.flash.end}"
     elf = toolchain.link(

@@ -3,17 +3,17 @@
 #include "measure.h"
 #include "simpleserial.h"
 
-#define RESULT_BYTES (CURVERIG_X_ONLY ? CURVERIG_POINT_BYTES / 2 : CURVERIG_POINT_BYTES)
 #define DESCRIPTOR_LENGTH_OFFSET 11
 
-_Alignas(8) uint8_t curverig_scalar[CURVERIG_SCALAR_BYTES];
-_Alignas(8) uint8_t curverig_point[CURVERIG_POINT_BYTES];
-_Alignas(8) uint8_t curverig_result[CURVERIG_POINT_BYTES];
+CURVERIG_PROTOTYPE;
+
+#define DEFINE_BUFFER(name, bytes) _Alignas(8) uint8_t name[bytes];
+CURVERIG_BUFFERS(DEFINE_BUFFER)
 uint32_t curverig_seed[4];
 
 /*
  * One entry of the optional table of field routines. Its operands and result lie at these
- * offsets in the free memory below the stack, and so take no RAM from a scalar multiplication.
+ * offsets in the free memory below the stack, and so take no RAM from the operation.
  */
 struct routine {
     char name[24];
@@ -112,18 +112,23 @@ static uint8_t *operand_memory(const struct request *request, uint8_t length)
 static callee *next_function;
 static uint8_t *next_floor;
 
-static enum status prepare_multiplication(const struct request *request)
+static enum status prepare_operation(const struct request *request)
 {
-    enum status status = load(curverig_point, sizeof curverig_point, request);
+    enum status status = load(CURVERIG_LAST_INPUT, sizeof CURVERIG_LAST_INPUT, request);
     if (status != STATUS_OK)
         return status;
-    /* A result that is never written must not pass for the last one. */
-    for (unsigned i = 0; i < sizeof curverig_result; i++)
-        ((volatile uint8_t *)curverig_result)[i] = 0;
-    pending.result = curverig_result;
-    pending.first = curverig_scalar;
-    pending.second = curverig_point;
-    next_function = AS_CALLEE(curverig_scalarmult);
+#if CURVERIG_OUTPUT_BYTES
+    /* An output that is never written must not pass for the last one. */
+    for (unsigned i = 0; i < sizeof CURVERIG_OUTPUT; i++)
+        ((volatile uint8_t *)CURVERIG_OUTPUT)[i] = 0;
+#endif
+    pending.result = CURVERIG_ARGUMENT_0;
+    pending.first = CURVERIG_ARGUMENT_1;
+    pending.second = CURVERIG_ARGUMENT_2;
+#ifdef CURVERIG_ARGUMENT_3
+    pending.argument = (uintptr_t)CURVERIG_ARGUMENT_3;
+#endif
+    next_function = AS_CALLEE(CURVERIG_FUNCTION);
     next_floor = curverig_static_end;
     return STATUS_OK;
 }
@@ -150,9 +155,17 @@ __attribute__((noinline)) static enum status serve_request(void)
     uint8_t length, *memory;
     switch (request.command) {
     case 'k':
-        return load(curverig_scalar, sizeof curverig_scalar, &request);
+        return load(CURVERIG_FIRST_INPUT, sizeof CURVERIG_FIRST_INPUT, &request);
+#define LOAD_INPUT(name, index) \
+    if (request.subcommand == index) \
+        return load(name, sizeof name, &request);
+#ifdef CURVERIG_MIDDLE_INPUTS
+    case 'b':
+        CURVERIG_MIDDLE_INPUTS(LOAD_INPUT)
+        return STATUS_BAD_COMMAND;
+#endif
     case 'p':
-        return prepare_multiplication(&request);
+        return prepare_operation(&request);
     case 's':
         return load(curverig_seed, sizeof curverig_seed, &request);
     case 'i':
@@ -193,8 +206,8 @@ void curverig_main(void)
         if (next_function) {
             int refused = measure(next_function, next_floor);
             last_stack_depth = stack_depth();
-            if (pending.result == curverig_result)
-                status = refused ? STATUS_REFUSED : answer(curverig_result, RESULT_BYTES);
+            if (pending.result == CURVERIG_ARGUMENT_0)
+                status = refused ? STATUS_REFUSED : answer(CURVERIG_OUTPUT, CURVERIG_OUTPUT_BYTES);
         }
         send_reply('e', &status, 1);
     }

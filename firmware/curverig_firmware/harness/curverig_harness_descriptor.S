@@ -8,16 +8,14 @@
 curverig_descriptor:
     .byte 0xc5, 0x1f
     .ascii "curverig"
-    .byte 1 /* version */
+    .byte 2 /* version */
     .byte (.Lend - curverig_descriptor) /* Without brackets, clang for AVR leaves this to the linker. */
-    .long CURVERIG_X_ONLY /* flags */
+    .short CURVERIG_X_ONLY /* flags */
+    .short CURVERIG_TABLE_ENTRIES
     .long curverig_descriptor
     .long curverig_image_end
-    .long curverig_scalarmult
-    .long curverig_scalar
-    .long curverig_point
-    .long curverig_result
-    .long curverig_seed
+    .long CURVERIG_FUNCTION
+    .long CURVERIG_TABLE
     .long curverig_implementation_start
     .long curverig_implementation_end
     .long curverig_flash_bytes
@@ -25,5 +23,8 @@ curverig_descriptor:
     .asciz CURVERIG_BOARD
     .asciz CURVERIG_CURVE
     .asciz CURVERIG_NAME
+#ifdef CURVERIG_OPERATION
+    .asciz CURVERIG_OPERATION
+#endif
 .Lend:
     .balign 4, 0

@@ -42,7 +42,7 @@ def submit(
         **submission.model_dump(include={"project", "branch", "commit", "label"}),
         board=image.board.name,
         curve=image.curve.name,
-        operation=image.operation_name,
+        operation=image.operation.name,
         needs=image.needs,
         name=storable(image.name),
         sha256=image.sha256,

@@ -68,9 +68,9 @@ class PhysicalBench(Bench):
             self.equipment.connect()
             return
         image = self._known_firmware(self.board)
-        stimulus = random_stimulus(image.curve, seeded(0, "health"))
+        stimulus = random_stimulus(image.operation, seeded(0, "health"))
         try:
-            require_right(image, stimulus, self.flash(image, Options()).multiply(stimulus).result)
+            require_right(image.operation, stimulus, self.flash(image, Options()).call(stimulus).result)
         except FirmwareError as error:
             raise BenchError(f"known firmware fails on this board: {error}") from None
 

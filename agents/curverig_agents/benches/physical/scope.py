@@ -30,7 +30,7 @@ class PhysicalScope:
     @functools.cached_property
     def _plan(self) -> Plan:
         session = self._session
-        cycles = session.multiply(random_stimulus(session.image.curve, seeded(0, "plan"))).cycles
+        cycles = session.call(random_stimulus(session.image.operation, seeded(0, "plan"))).cycles
         start, end = self._options.window or (0, cycles)
         scope = session.equipment.scope()
         covered = max(1, min(end, cycles) - start)
@@ -54,7 +54,7 @@ class PhysicalScope:
             answer, row[:] = session.capture(
                 trace.stimulus, lambda scope: scope.arm(window, plan.decimation, plan.streams)
             )
-            require_right(session.image, trace.stimulus, answer.result)
+            require_right(session.image.operation, trace.stimulus, answer.result)
             answers.append(answer)
         return self._aligned(rows, window), Recording(
             answers, session.faults - faults, rows.mean(axis=1).tolist()

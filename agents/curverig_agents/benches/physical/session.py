@@ -14,7 +14,7 @@ from curverig_agents.benches.physical.link import EmulatorLink, Silence, open_li
 from curverig_agents.drivers.chipwhisperer import BadCapture, ChipWhisperer
 from curverig_agents.drivers.tools import NotInstalled
 from curverig_agents.harness.protocol import Answer, Harness
-from curverig_agents.stimuli import Stimulus, expected_result
+from curverig_agents.stimuli import Stimulus
 from curverig_common.errors import BenchError, FirmwareError
 from curverig_common.image.reader import Image
 
@@ -68,7 +68,7 @@ class Session:
                     raise
                 self._note(f"trying again: {error}")
 
-    def multiply(self, stimulus: Stimulus) -> Answer:
+    def call(self, stimulus: Stimulus) -> Answer:
         if self.equipment.settings.scope:
             return self.capture(stimulus, lambda scope: scope.arm(_SMALLEST_WINDOW), is_kept=False)[0]
         return self._confirm(stimulus, lambda: (self._call(stimulus), None))[0]
@@ -103,20 +103,20 @@ class Session:
     def _call(self, stimulus: Stimulus) -> Answer:
         self._last_call = stimulus, self.faults
         self.harness.seed(stimulus.seed)
-        return self.harness.multiply(stimulus.scalar, stimulus.point)
+        return self.harness.call(stimulus.inputs)
 
     def _confirm(
         self, stimulus: Stimulus, once: Callable[[], tuple[Answer, Result]]
     ) -> tuple[Answer, Result]:
         """An unexpected result is the firmware's own only if it comes twice."""
-        expected = expected_result(self.image, stimulus)
+        operation, inputs = self.image.operation, stimulus.inputs
 
         def believable() -> tuple[Answer, Result]:
             first = once()
-            if first[0].result == expected:
+            if operation.is_right(inputs, first[0].result):
                 return first
             second = once()
-            if second[0].result == expected:
+            if operation.is_right(inputs, second[0].result):
                 self._note("a wrong answer did not come again")
             elif second[0].result != first[0].result:
                 raise FirmwareError("the wrong answer differs from one call to the next")

@@ -12,8 +12,8 @@ from curverig_agents.stimuli import Stimulus
 class PhysicalTarget(Target):
     session: Session
 
-    def multiply(self, stimulus: Stimulus) -> Answer:
-        return self.session.multiply(stimulus)
+    def call(self, stimulus: Stimulus) -> Answer:
+        return self.session.call(stimulus)
 
 
 class PersistentHarness(Harness):

@@ -6,6 +6,7 @@ from curverig_agents.benches.simulated.link import SimulatedLink
 from curverig_agents.harness.counters import WrongCount, resolve_cycles
 from curverig_agents.harness.protocol import Harness
 from curverig_common.errors import BenchError, FirmwareError
+from curverig_common.image.descriptor import SEED
 from curverig_common.image.reader import Image
 
 # With a cache, the harness's instructions after a call may take longer than after an empty one.
@@ -16,21 +17,21 @@ class SimulatedHarness(Harness):
     def __init__(self, chip: _native.Chip, image: Image, max_cycles: int) -> None:
         super().__init__(SimulatedLink(chip, image.symbols), image, max_cycles)
         self._chip = chip
-        self._sent: dict[str, tuple[int, bytes]] = {}
-        """The address and the contents of each input that the next call should find."""
+        self._sent: dict[str, bytes] = {}
+        """What the next call should find in its buffers."""
         self._true_cycles = 0
 
     def seed(self, seed: bytes) -> None:
         super().seed(seed)
-        self._sent["seed"] = self.image.seed_buffer, seed
+        self._sent[SEED.name] = seed
 
-    def load_scalar(self, scalar: bytes) -> None:
-        super().load_scalar(scalar)
-        self._sent["scalar"] = self.image.scalar_buffer, scalar
+    def load_input(self, index: int, data: bytes) -> None:
+        super().load_input(index, data)
+        self._sent[self.image.operation.inputs[index].name] = data
 
-    def send_point(self, point: bytes) -> None:
-        super().send_point(point)
-        self._sent["point"] = self.image.point_buffer, point
+    def start(self, last_input: bytes) -> None:
+        super().start(last_input)
+        self._sent[self.image.operation.inputs[-1].name] = last_input
 
     def _finish_call(self, command: str, entry: int) -> tuple[bytes, int, int]:
         chip, symbols = self._chip, self.image.symbols
@@ -44,7 +45,8 @@ class SimulatedHarness(Harness):
     def _check_buffers(self) -> None:
         """A secret is followed from where the descriptor puts it, so it must really be there."""
         sent, self._sent = self._sent, {}
-        for name, (address, data) in sent.items():
+        for name, data in sent.items():
+            address = self.image.addresses[name]
             if self._chip.read_ram(address, len(data)) != data:
                 raise FirmwareError(f"the firmware's descriptor is wrong: the {name} is not at {address:#x}")
 

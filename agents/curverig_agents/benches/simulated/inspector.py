@@ -14,12 +14,13 @@ from curverig_agents.benches.simulated.faults import crashed, hung, naming_crash
 from curverig_agents.benches.simulated.harness import SimulatedHarness
 from curverig_agents.benches.simulated.stack import deepest_write
 from curverig_agents.benches.simulated.state import live_state
-from curverig_agents.harness.protocol import SEED_BYTES, Answer
+from curverig_agents.harness.protocol import Answer
 from curverig_agents.stimuli import Stimulus
 from curverig_common.errors import FirmwareError, InputError
+from curverig_common.image.descriptor import SEED
 from curverig_common.image.reader import Image
 from curverig_common.jobs.bench import FunctionCost
-from curverig_common.jobs.ct import Secret
+from curverig_common.jobs.ct import RANDOMNESS, Secret
 from curverig_common.jobs.tvla import Stretch
 
 _MOST_MARK_VISITS = 200
@@ -37,32 +38,36 @@ class SimulatedInspector:
     @functools.cached_property
     def _at_entry(self) -> _native.Chip:
         image, chip = self._image, self._waiting.copy()
-        self._harness(chip).send_point(image.curve.base)
+        last = image.operation.inputs[-1]
+        self._harness(chip).start(image.operation.defaults().get(last.name, bytes(last.size)))
         run_to(chip, image.entry, self._max_cycles, image.symbols)
         return chip
 
     @functools.cached_property
     def _buffers(self) -> list[tuple[int, int]]:
-        """In the order of a stimulus's fields."""
-        image = self._image
-        return [
-            (image.scalar_buffer, image.curve.scalar_bytes),
-            (image.point_buffer, image.curve.point_bytes),
-            (image.seed_buffer, SEED_BYTES),
-        ]
+        """The inputs, then the seed."""
+        return [self._image.extent(buffer.name) for buffer in (*self._image.operation.inputs, SEED)]
+
+    @functools.cached_property
+    def _output(self) -> tuple[int, int]:
+        output = self._image.operation.output
+        return self._image.extent(output.name) if output else (self._image.board.ram.start, 0)
 
     @functools.cached_property
     def snapshot(self) -> _native.Snapshot:
-        output = (self._image.result_buffer, self._image.result_bytes)
-        snapshot = _native.Snapshot(self._at_entry, self._buffers, output, self._max_cycles)
+        snapshot = _native.Snapshot(self._at_entry, self._buffers, self._output, self._max_cycles)
         snapshot.threads = self._threads
         return snapshot
+
+    def packed(self, stimulus: Stimulus) -> bytes:
+        """As the snapshot takes it."""
+        return b"".join(self._contents(stimulus))
 
     def after(self, stimulus: Stimulus) -> "SimulatedInspector":
         chip = self._waiting.copy()
         harness = self._harness(chip)
         harness.seed(stimulus.seed)
-        harness.multiply(stimulus.scalar, stimulus.point)
+        harness.call(stimulus.inputs)
         return SimulatedInspector(chip, self._image, self._max_cycles, self._threads)
 
     def carried_state(self, stimulus: Stimulus) -> list[str]:
@@ -79,9 +84,11 @@ class SimulatedInspector:
 
         return live_state({*changed, *derived}, probe, image.symbols)
 
-    def multiply_all(self, stimuli: Sequence[Stimulus]) -> list[Answer]:
+    def call_all(self, stimuli: Sequence[Stimulus]) -> list[Answer]:
         """Calls that take one path run in step, 32 for the price of about 3."""
-        return self.answers(stimuli, self.snapshot.run([b"".join(each) for each in stimuli]), finished=True)
+        return self.answers(
+            stimuli, self.snapshot.run([self.packed(each) for each in stimuli]), finished=True
+        )
 
     def answers(
         self, stimuli: Sequence[Stimulus], outcomes: Sequence[_native.Outcome], finished: bool
@@ -98,7 +105,7 @@ class SimulatedInspector:
     def profile(self, stimulus: Stimulus) -> tuple[int, list[FunctionCost]]:
         symbols = self._image.symbols
         with naming_crashes(symbols):
-            rows = self.snapshot.profile(b"".join(stimulus))
+            rows = self.snapshot.profile(self.packed(stimulus))
         spent, calls = Counter[str](), Counter[str]()
         for address, runs, cycles in rows:
             function = symbols.function_at(address)
@@ -117,7 +124,7 @@ class SimulatedInspector:
         image, chip = self._image, self._waiting.copy()
         harness = self._harness(chip)
         run_to(chip, harness.start_field_routine(name, a, b).address, self._max_cycles, image.symbols)
-        # A snapshot must have an input, so it gets the scalar buffer's own contents.
+        # A snapshot must have an input, so it gets the first buffer's own contents.
         unused = self._buffers[0]
         with naming_crashes(image.symbols):
             rows = _native.Snapshot(chip, [unused], unused, self._max_cycles).profile(chip.read_ram(*unused))
@@ -136,8 +143,7 @@ class SimulatedInspector:
         earlier: _native.Trail | None = None,
         heed_marks: bool = True,
     ) -> _native.Trail:
-        scalar, _, seed = self._buffers
-        extents = [{"scalar": scalar, "randomness": seed}[secret] for secret in secrets]
+        extents = [self._image.extent(SEED.name if secret == RANDOMNESS else secret) for secret in secrets]
         if earlier:
             extents += [(address, 1) for address in self._outside_buffers(earlier.secret_ram)]
         return self._trail(
@@ -151,12 +157,12 @@ class SimulatedInspector:
 
     def decisions(self, stimulus: Stimulus, addresses: Sequence[int]) -> dict[int, int]:
         with naming_crashes(self._image.symbols):
-            return self.snapshot.decisions(b"".join(stimulus), addresses)
+            return self.snapshot.decisions(self.packed(stimulus), addresses)
 
     def addresses(self, stimulus: Stimulus, cycles: range) -> NDArray[np.uint32]:
         addresses = np.zeros(len(cycles), np.uint32)
         with naming_crashes(self._image.symbols):
-            self.snapshot.addresses(b"".join(stimulus), cycles.start, addresses)
+            self.snapshot.addresses(self.packed(stimulus), cycles.start, addresses)
         return addresses
 
     def stretches(self, stimulus: Stimulus) -> list[Stretch]:
@@ -165,7 +171,7 @@ class SimulatedInspector:
             return []
         with naming_crashes(self._image.symbols):
             visits = self.snapshot.visits(
-                b"".join(stimulus), [mark.address for mark in marks], _MOST_MARK_VISITS
+                self.packed(stimulus), [mark.address for mark in marks], _MOST_MARK_VISITS
             )
         stretches, begun = [], dict[str, int]()
         for address, cycle in visits:
@@ -193,6 +199,10 @@ class SimulatedInspector:
             chip.run(cycle)
         return [chip.read_ram(*buffer) for buffer in buffers]
 
+    def _contents(self, stimulus: Stimulus) -> list[bytes]:
+        inputs = stimulus.inputs
+        return [*(inputs[buffer.name] for buffer in self._image.operation.inputs), stimulus.seed]
+
     def _harness(self, chip: _native.Chip) -> SimulatedHarness:
         return SimulatedHarness(chip, self._image, self._max_cycles)
 
@@ -202,19 +212,21 @@ class SimulatedInspector:
         image = self._image
         static = (image.board.ram.start, image.stack_limit - image.board.ram.start)
         with naming_crashes(image.symbols):
-            trail = self.snapshot.follow_secret(b"".join(stimulus), secrets, peripherals, kept=static, **more)
+            trail = self.snapshot.follow_secret(
+                self.packed(stimulus), secrets, peripherals, kept=static, **more
+            )
         if not trail.returned:
             raise FirmwareError(f"{hung(image.symbols, self._max_cycles, trail.pc)}, for {stimulus}")
         return trail
 
     def _outside_buffers(self, addresses: Collection[int]) -> list[int]:
         """The harness fills its buffers anew for each call."""
-        buffers = [*self._buffers, (self._image.result_buffer, self._image.result_bytes)]
+        buffers = [*self._buffers, self._output]
         return [at for at in addresses if not any(0 <= at - start < length for start, length in buffers)]
 
     def _loaded(self, stimulus: Stimulus) -> _native.Chip:
         chip = self._at_entry.copy()
-        for (address, _), data in zip(self._buffers, stimulus, strict=True):
+        for (address, _), data in zip(self._buffers, self._contents(stimulus), strict=True):
             chip.write_ram(address, data)
         return chip
 

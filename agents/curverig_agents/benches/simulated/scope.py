@@ -38,7 +38,7 @@ class SimulatedScope:
         samples = np.zeros((len(traces), len(window)), np.int16)
         noise = (self._seed, self.noise)
         outcomes = self._inspector.snapshot.record(
-            _native_traces(traces), noise, window.start, finish, samples
+            self._native_traces(traces), noise, window.start, finish, samples
         )
         return samples, Recording(
             self._inspector.answers([trace.stimulus for trace in traces], outcomes, finish)
@@ -49,7 +49,7 @@ class SimulatedScope:
         for group in range(GROUPS):
             sums.claim_pages(group, _PLANES_WITHOUT_CARRIES)
         by_group = self._inspector.snapshot.accumulate(
-            [_native_traces(group) for group in groups],
+            [self._native_traces(group) for group in groups],
             (self._seed, self.noise),
             window.start,
             finish,
@@ -73,9 +73,10 @@ class SimulatedScope:
         skipped = cycles - len(windows[0]) + sum(window.start for window in windows[1:])
         return (traced * tracing + skipped * skipping) / trial * max(1, traces / len(sample))
 
-
-def _native_traces(traces: Sequence[Trace]) -> tuple[list[bytes], list[int]]:
-    return [b"".join(trace.stimulus) for trace in traces], [trace.number for trace in traces]
+    def _native_traces(self, traces: Sequence[Trace]) -> tuple[list[bytes], list[int]]:
+        return [self._inspector.packed(trace.stimulus) for trace in traces], [
+            trace.number for trace in traces
+        ]
 
 
 def _seconds(work: Callable[[], object]) -> float:

@@ -7,10 +7,10 @@ from curverig_agents.benches.base import Target
 from curverig_agents.jobs.calls import call, checked_call
 from curverig_agents.jobs.carried import blaming, calls_in_a_row, carried_state
 from curverig_agents.jobs.context import JobContext, Stopwatch
-from curverig_agents.stimuli import Stimulus, field_operand, random_stimulus, require_right, seeded
+from curverig_agents.stimuli import Stimulus, field_operand, in_words, random_stimulus, require_right, seeded
 from curverig_common.jobs.bench import BenchResult, Mismatch
 from curverig_common.jobs.options import Options
-from curverig_common.operations.vectors import Vector, known_answers
+from curverig_common.operations.base import Vector
 
 _RANDOM_INPUTS = 5
 _PROFILED_FUNCTIONS = 50
@@ -19,8 +19,8 @@ _PROFILED_FUNCTIONS = 50
 def run(target: Target, options: Options, context: JobContext) -> BenchResult:
     image, board = target.image, target.image.board
     rng = seeded(options.seed, "bench")
-    stimuli = [random_stimulus(image.curve, rng) for _ in range(_RANDOM_INPUTS)]
-    vectors = known_answers(image.curve)
+    stimuli = [random_stimulus(image.operation, rng) for _ in range(_RANDOM_INPUTS)]
+    vectors = image.operation.known_answers()
     stopwatch = Stopwatch(context, len(stimuli) + len(vectors) + 1)
 
     cycles, stack_bytes = [], 0
@@ -30,20 +30,17 @@ def run(target: Target, options: Options, context: JobContext) -> BenchResult:
         stopwatch.advance(note="random inputs")
     mismatches = []
     for vector in vectors:
-        if mismatch := _try_vector(target, vector):
-            context.log(
-                f"{vector.note}: got {mismatch.got or 'a refusal'}, not {mismatch.expected or 'a refusal'}"
-            )
+        if mismatch := _try_vector(target, vector, context):
             mismatches.append(mismatch)
         stopwatch.advance(note="known answers")
 
-    made = [*stimuli, *(Stimulus(vector.scalar, vector.point) for vector in vectors)]
+    made = [*stimuli, *(Stimulus.of(vector.inputs) for vector in vectors)]
     carried = carried_state(target, made, context)
     further = max(0, calls_in_a_row(max(cycles)) - len(made)) if carried else 0
     stopwatch.total += further
     with blaming(carried):
         for number in range(further):
-            checked_call(target, random_stimulus(image.curve, seeded(options.seed, "in a row", number)))
+            checked_call(target, random_stimulus(image.operation, seeded(options.seed, "in a row", number)))
             stopwatch.advance(note="calls in a row")
 
     median = statistics.median_low(cycles)
@@ -83,21 +80,21 @@ def run(target: Target, options: Options, context: JobContext) -> BenchResult:
     return result
 
 
-def _try_vector(target: Target, vector: Vector) -> Mismatch | None:
+def _try_vector(target: Target, vector: Vector, context: JobContext) -> Mismatch | None:
     """Real libraries differ on edge cases and refusals, so only a random vector can fail the job."""
-    stimulus = Stimulus(vector.scalar, vector.point)
+    operation, stimulus = target.image.operation, Stimulus.of(vector.inputs)
     got = call(target, stimulus).result
     if vector.note == "random":
-        require_right(target.image, stimulus, got)
-    expected = vector.result and vector.result[: target.image.result_bytes]
-    if got == expected or (got is None and vector.may_refuse):
+        require_right(operation, stimulus, got)
+    if operation.agrees(vector, got):
         return None
+    expected = vector.result and vector.result[: operation.output_bytes]
+    context.log(f"{vector.note}: got {in_words(got)}, not {in_words(expected)}")
     return Mismatch(
         note=vector.note,
-        scalar=vector.scalar.hex(),
-        point=vector.point.hex(),
-        expected=expected.hex() if expected else None,
-        got=got.hex() if got else None,
+        inputs=stimulus.quoted(),
+        expected=None if expected is None else expected.hex(),
+        got=None if got is None else got.hex(),
     )
 
 

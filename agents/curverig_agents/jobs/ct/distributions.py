@@ -5,12 +5,11 @@ from numpy.typing import NDArray
 from scipy import special
 
 from curverig_agents.benches.base import Target
-from curverig_agents.harness.protocol import SEED_BYTES
 from curverig_agents.jobs.calls import checked_call
 from curverig_agents.jobs.context import JobContext, Stopwatch
-from curverig_agents.jobs.ct.timing import Timed, with_secret
-from curverig_agents.stimuli import random_stimulus, seeded
-from curverig_common import reference
+from curverig_agents.jobs.ct.timing import Timed, secrets_of
+from curverig_agents.stimuli import random_stimulus, random_value, seeded, varied
+from curverig_common.jobs.base import the
 from curverig_common.jobs.ct import CtResult, Secret
 from curverig_common.jobs.options import Options
 
@@ -24,20 +23,20 @@ Times = NDArray[np.float64]
 
 
 def compare_distributions(target: Target, options: Options, context: JobContext) -> tuple[CtResult, Timed]:
-    """One fixed input, whose scalar has low weight, against each secret drawn at random, interleaved.
+    """One fixed input, whose secrets have low weight, against each secret drawn at random, interleaved.
 
     Also gives a call of the fixed input.
     """
-    curve, rng = target.image.curve, seeded(options.seed, "ct")
-    sparse = (2 ** (curve.order.bit_length() - 2) + 1).to_bytes(curve.bytes, curve.byte_order)
-    fixed = random_stimulus(curve, rng)._replace(scalar=sparse)
-    secrets: list[Secret] = ["scalar"] if options.fixed_randomness else ["scalar", "randomness"]
+    operation, rng = target.image.operation, seeded(options.seed, "ct")
+    fixed = random_stimulus(operation, rng)
+    for name in operation.secrets:
+        fixed = varied(operation, fixed, name, operation.sparse_value(name))
+    secrets = operation.secrets if options.fixed_randomness and operation.secrets else secrets_of(operation)
     timings: dict[Secret | None, list[Timed]] = {drawn: [] for drawn in (None, *secrets)}
     order = [*timings] * _CALLS_IN_A_CLASS
     stopwatch = Stopwatch(context, len(order))
     for drawn in rng.sample(order, len(order)):
-        value = reference.random_scalar(curve, rng) if drawn == "scalar" else rng.randbytes(SEED_BYTES)
-        stimulus = with_secret(fixed, drawn, value) if drawn else fixed
+        stimulus = varied(operation, fixed, drawn, random_value(operation, drawn, rng)) if drawn else fixed
         timings[drawn].append(Timed(checked_call(target, stimulus).cycles, stimulus))
         stopwatch.advance(note="timing secrets")
 
@@ -46,7 +45,7 @@ def compare_distributions(target: Target, options: Options, context: JobContext)
     chances = {secret: _least_chance(times[None], times[secret]) for secret in secrets}
     guilty = [secret for secret in secrets if chances[secret] < limit]
     typical = sorted(timings[None])[_CALLS_IN_A_CLASS // 2]
-    drawn_ones = " or ".join(f"the {secret}" for secret in guilty or secrets)
+    drawn_ones = " or ".join(the([secret]) for secret in guilty or secrets)
     result = CtResult(
         source=target.source,
         verdict="variable" if guilty else "constant",

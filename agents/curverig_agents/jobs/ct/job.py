@@ -7,10 +7,11 @@ from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.ct.distributions import compare_distributions
 from curverig_agents.jobs.ct.sites import SiteSearch, is_named, witness_of
 from curverig_agents.jobs.ct.stand_ins import doubtful_stand_ins
-from curverig_agents.jobs.ct.timing import FIELDS, Timed, Timings, with_secret
-from curverig_agents.stimuli import Stimulus
+from curverig_agents.jobs.ct.timing import Timed, Timings, secrets_of
+from curverig_agents.stimuli import Stimulus, varied
 from curverig_common.image.reader import Image
-from curverig_common.jobs.ct import CtResult, Secret, Site
+from curverig_common.jobs.base import the
+from curverig_common.jobs.ct import RANDOMNESS, CtResult, Secret, Site
 from curverig_common.jobs.options import Options
 
 _MOST_PATHS = 8
@@ -22,14 +23,14 @@ def run(target: Target, options: Options, context: JobContext) -> CtResult:
         timings = Timings(target, options, context)
         result = _sampled(target, options, timings)
         result.carried_state = carried_state(target, timings.made, context)
-        blamed: list[Secret] = [*FIELDS]
+        blamed = secrets_of(target.image.operation)
         if target.inspector:
             with blaming(result.carried_state):
                 search = _search(target.image, target.inspector, timings, options, context, result)
             _judge_sites(target.image, search, result)
             handled_secrets = search.handled_secrets
             if result.cycles_min != result.cycles_max and search.has_only_public_randomness():
-                blamed.remove("randomness")
+                blamed.remove(RANDOMNESS)
         _judge_times(timings, blamed, result)
     else:
         result, fixed = compare_distributions(target, options, context)
@@ -45,7 +46,7 @@ def run(target: Target, options: Options, context: JobContext) -> CtResult:
 
 
 def _sampled(target: Target, options: Options, timings: Timings) -> CtResult:
-    counts = timings.cycles.values()
+    operation, counts = target.image.operation, timings.cycles.values()
     return CtResult(
         source=target.source,
         verdict="constant",
@@ -54,8 +55,13 @@ def _sampled(target: Target, options: Options, timings: Timings) -> CtResult:
         inputs=len(counts),
         cycles_min=min(counts),
         cycles_max=max(counts),
-        depends_on_point=len({timed.cycles for timed in timings.points()}) > 1,
-        secrets=["scalar"] if options.fixed_randomness and not target.inspector else [*FIELDS],
+        depends_on_point=len({timed.cycles for timed in timings.with_first_secrets()}) > 1
+        if operation.publics
+        else None,
+        public_input=" or ".join(operation.publics),
+        secrets=operation.secrets
+        if options.fixed_randomness and not target.inspector
+        else secrets_of(operation),
     )
 
 
@@ -67,10 +73,10 @@ def _search(
     context: JobContext,
     result: CtResult,
 ) -> SiteSearch:
-    series = timings.series(timings.first.point)
-    # Without a site there is one path for each point; with one, the extremes reach the most code.
+    series = timings.with_first_publics()
+    # Without a site there is one path for each public input; with one, the extremes reach the most code.
     paths: dict[int, Stimulus] = {}
-    for cycles, stimulus in (series[0], max(series), min(series), *timings.points(), *series):
+    for cycles, stimulus in (series[0], max(series), min(series), *timings.with_first_secrets(), *series):
         paths.setdefault(cycles, stimulus)
     # The extremes first, as they are the likeliest witnesses.
     others = [max(series).stimulus, min(series).stimulus, *timings.random]
@@ -94,18 +100,21 @@ def _judge_sites(image: Image, search: SiteSearch, result: CtResult) -> None:
     shown = [
         (secret, site, route)
         for site, route in branches
-        for secret in FIELDS
-        if witness_of(site, secret) and not site.sets_control
+        for secret in site.secrets
+        if (site.address, site.noun, secret) in search.shown_by and not site.sets_control
     ]
     if shown:
         secret, site, (inspector, stimulus, earlier_calls) = shown[0]
-        stimuli = [with_secret(stimulus, secret, bytes.fromhex(value)) for value in witness_of(site, secret)]
-        answers = inspector.multiply_all(stimuli)
+        stimuli = [
+            varied(image.operation, stimulus, secret, value)
+            for value in search.shown_by[site.address, site.noun, secret]
+        ]
+        answers = inspector.call_all(stimuli)
         result.verdict, result.varies_with = "variable", list(dict.fromkeys(secret for secret, _, _ in shown))
         result.witness = [
             Timed(one.cycles, each).as_input() for one, each in zip(answers, stimuli, strict=True)
         ]
-        result.reason = f"the {secret} steers the {site.noun} at {site}"
+        result.reason = f"{the([secret])} steers the {site.noun} at {site}"
         if earlier_calls:
             result.reason += f", in call {earlier_calls + 1} of a row"
         elif answers[0].cycles == answers[1].cycles:
@@ -119,7 +128,7 @@ def _judge_sites(image: Image, search: SiteSearch, result: CtResult) -> None:
     elif result.sites and image.board.has_cache:
         site = result.sites[0]
         result.verdict = "inconclusive"
-        result.reason = f"the address at {site} depends on {_secrets(site)}, and this chip has a cache"
+        result.reason = f"the address at {site} depends on {the(site.secrets)}, and this chip has a cache"
     else:
         result.reason = f"nothing secret reached a branch, and {result.inputs} inputs showed no variation"
         if result.sites:
@@ -131,14 +140,14 @@ def _doubt(site: Site, through_stores: bool, earlier_calls: int) -> str:
     if through_stores:
         return f"the {site.noun} at {site} reads memory that a store to a secret address might have written"
     if site.sets_control:
-        return f"{_secrets(site)} is written to a register that steers the core or its clock, at {site}"
+        return f"{the(site.secrets)} is written to a register that steers the core or its clock, at {site}"
     when = f"in call {earlier_calls + 1} of a row, " if earlier_calls else ""
-    return f"{when}the {site.noun} at {site} depends on {_secrets(site)}, but was never seen to vary"
+    return f"{when}the {site.noun} at {site} depends on {the(site.secrets)}, but was never seen to vary"
 
 
 def _judge_times(timings: Timings, blamed: list[Secret], result: CtResult) -> None:
     """A time that varies outweighs whatever the sites said."""
-    varying = {secret: pair for secret in FIELDS if (pair := timings.widest(secret))}
+    varying = {secret: pair for secret in result.secrets if (pair := timings.widest(secret))}
     guilty = [secret for secret in varying if secret in blamed]
     if not guilty:
         if varying and result.verdict == "constant":
@@ -155,13 +164,9 @@ def _judge_times(timings: Timings, blamed: list[Secret], result: CtResult) -> No
     result.verdict, result.varies_with = "variable", list(dict.fromkeys(guilty + result.varies_with))
     result.witness = [quickest.as_input(), slowest.as_input()]
     span = f"from {quickest.cycles:,} to {slowest.cycles:,} cycles"
-    result.reason = f"with one point, the {guilty[0]} moves the time {span}"
-    result.reason += "".join(f"; the {secret} moves it too" for secret in guilty[1:])
+    result.reason = f"with all else the same, {the(guilty[:1])} moves the time {span}"
+    result.reason += "".join(f"; {the([secret])} moves it too" for secret in guilty[1:])
     if site := next(
         (site for site in result.sites if site.kind != "address" and witness_of(site, guilty[0])), None
     ):
         result.reason += f"; see the {site.noun} at {site}"
-
-
-def _secrets(site: Site) -> str:
-    return " and ".join(f"the {secret}" for secret in site.secrets)

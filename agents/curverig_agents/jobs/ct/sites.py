@@ -10,11 +10,11 @@ from curverig_agents._native import Trail
 from curverig_agents.benches.inspection import Inspector, Reach
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.ct.stand_ins import code_of_stand_ins
-from curverig_agents.jobs.ct.timing import FIELDS, with_secret
-from curverig_agents.stimuli import Stimulus
+from curverig_agents.jobs.ct.timing import secrets_of
+from curverig_agents.stimuli import Stimulus, varied
 from curverig_common.api.report import Progress
 from curverig_common.image.reader import Image
-from curverig_common.jobs.ct import Secret, Site
+from curverig_common.jobs.ct import RANDOMNESS, Secret, Site
 from curverig_common.results import Place
 
 _WITNESS_TRIES = 12
@@ -60,22 +60,25 @@ class SiteSearch:
     ) -> None:
         """`paths` are inputs that may take different paths, and `others` give other values of the secrets."""
         self._image, self._inspector, self._paths, self._others = image, inspector, paths, others
+        self._secrets = secrets_of(image.operation)
         self._public, self._context = public, context
         self._watched = list({code for each in code_of_stand_ins(image).values() for code in each})
         self.routes: list[tuple[Site, Route]] = []
         """Each site that is not marked public, in the order of finding."""
         self.excused: list[Site] = []
+        self.shown_by: dict[tuple[int, str, Secret], tuple[bytes, bytes]] = {}
+        """By a site's address and noun, and a secret: the two values of its witness."""
         self.handled_secrets: list[range] = []
         """The code of stand-ins that computed with a secret."""
         self.through_stores = False
         """Whether the branches read only what a store to a secret address might have written."""
 
     def run(self, calls_in_a_row: int) -> None:
-        survey, reach = self._survey(FIELDS, calls_in_a_row), None
+        survey, reach = self._survey(self._secrets, calls_in_a_row), None
         self._settle(survey, calls_in_a_row, reach)
         if survey.stores and all(site.kind == "address" for site, _ in self.routes):
             reach = self._reach(survey)
-            wider = self._survey(FIELDS, calls_in_a_row, reach)
+            wider = self._survey(self._secrets, calls_in_a_row, reach)
             if wider.sites.keys() != survey.sites.keys():
                 self._settle(wider, calls_in_a_row, reach)
                 self.through_stores = True
@@ -83,9 +86,9 @@ class SiteSearch:
     def has_only_public_randomness(self) -> bool:
         """Whether the randomness steers branches, as in a random delay, and all of them are marked public."""
         timed = (site for site, _ in self.routes if site.kind != "address" or self._image.board.has_cache)
-        if any("randomness" in site.secrets for site in timed):
+        if any(RANDOMNESS in site.secrets for site in timed):
             return False
-        unmarked = self._inspector.follow(self._paths[0], ["randomness"], heed_marks=False)
+        unmarked = self._inspector.follow(self._paths[0], [RANDOMNESS], heed_marks=False)
         return any(kind != "address" for _, kind, _ in unmarked.sites)
 
     def _survey(self, secrets: Collection[Secret], calls: int, reach: Reach | None = None) -> _Survey:
@@ -110,7 +113,7 @@ class SiteSearch:
         if not survey.sites:
             return
         calls = min(calls, 1 + max(route.earlier_calls for _, route in survey.sites.values()))
-        alone = {secret: self._survey([secret], calls, reach).sites for secret in FIELDS}
+        alone = {secret: self._survey([secret], calls, reach).sites for secret in self._secrets}
         self.routes, self.excused = [], []
         for (address, kind), (hits, route) in survey.sites.items():
             site = Site.model_validate(
@@ -119,7 +122,8 @@ class SiteSearch:
                     "kind": "branch" if kind == "control" else kind,
                     "sets_control": kind == "control",
                     "hits": hits,
-                    "secrets": [secret for secret in FIELDS if (address, kind) in alone[secret]] or [*FIELDS],
+                    "secrets": [secret for secret in self._secrets if (address, kind) in alone[secret]]
+                    or [*self._secrets],
                 }
             )
             if self._is_public(address):
@@ -127,24 +131,25 @@ class SiteSearch:
             else:
                 self.routes.append((site, route))
         for route in dict.fromkeys(route for _, route in self.routes):
-            for secret in FIELDS:
-                sites = [site for site, by in self.routes if by == route and secret in site.secrets]
-                self._add_witnesses(sites, route, secret)
+            for secret in self._secrets:
+                here = (site for site, by in self.routes if by == route and secret in site.secrets)
+                self._add_witnesses([site for site in here if not witness_of(site, secret)], route, secret)
 
     def _add_witnesses(self, sites: list[Site], route: Route, secret: Secret) -> None:
         """Looks for another value of this secret, all else equal, that makes each site act differently."""
         inspector, stimulus, _ = route
-        own = getattr(stimulus, FIELDS[secret])
-        values = dict.fromkeys(getattr(other, FIELDS[secret]) for other in self._others)
+        own = stimulus.value(secret)
+        values = dict.fromkeys(other.value(secret) for other in self._others)
         addresses = [site.address for site in sites]
         first = inspector.decisions(stimulus, addresses) if sites else {}
         for value in [value for value in values if value != own][:_WITNESS_TRIES]:
             if not sites:
                 return
-            other = inspector.decisions(with_secret(stimulus, secret, value), addresses)
+            other = inspector.decisions(varied(self._image.operation, stimulus, secret, value), addresses)
             for site in sites:
                 if other[site.address] != first[site.address]:
                     witness_of(site, secret).extend([own.hex(), value.hex()])
+                    self.shown_by[site.address, site.noun, secret] = own, value
             sites = [site for site in sites if not witness_of(site, secret)]
 
     def _reach(self, survey: _Survey) -> Reach:
@@ -154,7 +159,7 @@ class SiteSearch:
         Where the calls show too little, it is all RAM that the pointer's public bits allow.
         """
         for stimulus in self._others[-_RUNS_FOR_REACH:]:
-            survey.add(self._inspector.follow(stimulus, FIELDS), Route(self._inspector, stimulus))
+            survey.add(self._inspector.follow(stimulus, self._secrets), Route(self._inspector, stimulus))
         board, reach = self._image.board, {}
         varied = {site.address for site, _ in self.routes if site.witness or site.witness_seeds}
         for store, writes in survey.stores.items():
@@ -174,7 +179,7 @@ class SiteSearch:
 
 
 def witness_of(site: Site, secret: Secret) -> list[str]:
-    return site.witness if secret == "scalar" else site.witness_seeds
+    return site.witness_seeds if secret == RANDOMNESS else site.witness
 
 
 def is_named(place: Place, name: str) -> bool:

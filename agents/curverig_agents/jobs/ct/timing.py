@@ -1,26 +1,23 @@
 """Times calls that differ in their secrets, on a bench whose counts are exact."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from random import Random
 from typing import NamedTuple
 
 from curverig_agents._native import LANES
 from curverig_agents.benches.base import Target
-from curverig_agents.harness.protocol import SEED_BYTES
 from curverig_agents.jobs.calls import call, checked_call
 from curverig_agents.jobs.context import JobContext, Stopwatch
-from curverig_agents.stimuli import Stimulus, random_stimulus, require_right, seeded
-from curverig_common import reference
-from curverig_common.jobs.ct import Secret, TimedInput
+from curverig_agents.stimuli import Stimulus, random_stimulus, random_value, require_right, seeded, varied
+from curverig_common.image.descriptor import SEED
+from curverig_common.jobs.ct import RANDOMNESS, Secret, TimedInput
 from curverig_common.jobs.options import Options
-from curverig_common.operations.vectors import known_answers
+from curverig_common.operations.base import Operation
 
-FIELDS: dict[Secret, str] = {"scalar": "scalar", "randomness": "seed"}
-"""Where each secret lies in a stimulus."""
-
-_SCALARS_AT_ONE_SEED = 4
+_CALLS_AT_ONE_SEED = 4
 _RANDOM_SECRETS = 28
-_OTHER_POINTS, _OTHER_POINTS_WITH_INSPECTOR = 2, 16
+_OTHER_PUBLICS, _OTHER_PUBLICS_WITH_INSPECTOR = 2, 16
 
 
 class Timed(NamedTuple):
@@ -28,12 +25,11 @@ class Timed(NamedTuple):
     stimulus: Stimulus
 
     def as_input(self) -> TimedInput:
-        scalar, point, seed = (value.hex() for value in self.stimulus)
-        return TimedInput(scalar=scalar, point=point, seed=seed, cycles=self.cycles)
+        return TimedInput(inputs=self.stimulus.quoted(), seed=self.stimulus.seed.hex(), cycles=self.cycles)
 
 
-def with_secret(stimulus: Stimulus, secret: Secret, value: bytes) -> Stimulus:
-    return stimulus._replace(**{FIELDS[secret]: value})
+def secrets_of(operation: Operation) -> list[Secret]:
+    return [*operation.secrets, RANDOMNESS]
 
 
 class Timings:
@@ -41,97 +37,110 @@ class Timings:
 
     def __init__(self, target: Target, options: Options, context: JobContext) -> None:
         self._target = target
-        curve, rng = target.image.curve, seeded(options.seed, "ct")
-        self.first = first = random_stimulus(curve, rng)
+        self._operation = operation = target.image.operation
+        rng = seeded(options.seed, "ct")
+        self.first = random_stimulus(operation, rng)
         self.made: list[Stimulus] = []
         """The calls that went over the serial line."""
         self.cycles: dict[Stimulus, int] = {}
 
-        def seed() -> bytes:
-            return first.seed if options.fixed_randomness else rng.randbytes(SEED_BYTES)
-
-        scalars = [
-            first.scalar,
-            *(reference.random_scalar(curve, rng) for _ in range(_SCALARS_AT_ONE_SEED - 1)),
+        drawn = operation.secrets if options.fixed_randomness else secrets_of(operation)
+        self.random = [
+            self.first,
+            *(self._drawn(operation.secrets, rng) for _ in range(_CALLS_AT_ONE_SEED - 1)),
         ]
-        self.random = [first._replace(scalar=scalar) for scalar in scalars]
-        self.random += [
-            Stimulus(reference.random_scalar(curve, rng), first.point, seed()) for _ in range(_RANDOM_SECRETS)
+        self.random += [self._drawn(drawn, rng) for _ in range(_RANDOM_SECRETS)]
+        special = [
+            varied(operation, self.first, name, value)
+            for name in drawn
+            for value in ([bytes(SEED.size)] if name == RANDOMNESS else operation.special_values(name))
         ]
-        special = [first._replace(scalar=scalar) for scalar in reference.special_scalars(curve)]
-        special += [] if options.fixed_randomness else [first._replace(seed=bytes(SEED_BYTES))]
-        points = reference.special_points(curve)[:_OTHER_POINTS]
-        if target.inspector:
-            points = reference.special_points(curve)[: _OTHER_POINTS_WITH_INSPECTOR // 2]
-            points += [reference.random_point(curve, rng) for _ in range(_OTHER_POINTS_WITH_INSPECTOR // 2)]
-        elsewhere = [Stimulus(scalar, point, first.seed) for point in points for scalar in scalars[:2]]
-
+        elsewhere = [
+            varied(operation, stimulus, name, value)
+            for name in operation.publics
+            for value in self._other_values(name, rng)
+            for stimulus in self.random[:2]
+        ]
         plan = [*self.random, *special, *elsewhere]
         self._stopwatch = Stopwatch(context, len(plan) * (2 if target.inspector else 1))
         self._warm_up()
         self._time(plan)
         self._cross_extremes()
 
-    def series(self, point: bytes) -> list[Timed]:
-        return [Timed(cycles, each) for each, cycles in self.cycles.items() if each.point == point]
+    def with_first_publics(self) -> list[Timed]:
+        return self._like_first(self._operation.publics)
 
-    def points(self) -> list[Timed]:
-        """The first secrets at each point."""
-        first = self.first
-        return [
-            Timed(cycles, each)
-            for each, cycles in self.cycles.items()
-            if each._replace(point=first.point) == first
-        ]
+    def with_first_secrets(self) -> list[Timed]:
+        return self._like_first(secrets_of(self._operation))
 
     def widest(self, secret: Secret) -> tuple[Timed, Timed] | None:
         """The quickest and the slowest of calls that differ in this secret alone, if their times differ."""
-        alike: dict[Stimulus, list[Timed]] = {}
+        others = [name for name in (*secrets_of(self._operation), *self._operation.publics) if name != secret]
+        alike: dict[tuple[bytes, ...], list[Timed]] = {}
         for stimulus, cycles in self.cycles.items():
-            alike.setdefault(with_secret(stimulus, secret, b""), []).append(Timed(cycles, stimulus))
-        quickest, slowest = max(
-            ((min(each), max(each)) for each in alike.values()),
-            key=lambda pair: pair[1].cycles - pair[0].cycles,
-        )
+            alike.setdefault(tuple(map(stimulus.value, others)), []).append(Timed(cycles, stimulus))
+        pairs = ((min(each), max(each)) for each in alike.values())
+        quickest, slowest = max(pairs, key=lambda pair: pair[1].cycles - pair[0].cycles)
         return (quickest, slowest) if quickest.cycles != slowest.cycles else None
 
     def repeats(self, timed: Timed) -> bool:
         """Whether the input takes as long again, which after other calls on a real board it need not."""
         return bool(self._target.inspector) or call(self._target, timed.stimulus).cycles == timed.cycles
 
+    def _drawn(self, names: Iterable[str], rng: Random) -> Stimulus:
+        """The first call, with these drawn anew."""
+        stimulus = self.first
+        for name in names:
+            stimulus = varied(self._operation, stimulus, name, random_value(self._operation, name, rng))
+        return stimulus
+
+    def _other_values(self, name: str, rng: Random) -> list[bytes]:
+        special = self._operation.special_values(name)
+        if not self._target.inspector:
+            return special[:_OTHER_PUBLICS]
+        half = _OTHER_PUBLICS_WITH_INSPECTOR // 2
+        return [*special[:half], *(self._operation.random_value(name, rng) for _ in range(half))]
+
+    def _like_first(self, names: list[str]) -> list[Timed]:
+        return [
+            Timed(cycles, stimulus)
+            for stimulus, cycles in self.cycles.items()
+            if all(stimulus.value(name) == self.first.value(name) for name in names)
+        ]
+
     def _warm_up(self) -> None:
         """A first call may set things up, and a refusal may leave them otherwise than an answer does."""
         checked_call(self._target, self.first)
         self.made.append(self.first)
         if self._target.inspector:
-            refused = (vector for vector in known_answers(self._target.image.curve) if vector.result is None)
+            refused = (vector for vector in self._operation.known_answers() if vector.result is None)
             for vector in itertools.islice(refused, 2):
-                self.made.append(Stimulus(vector.scalar, vector.point))
+                self.made.append(Stimulus.of(vector.inputs))
                 call(self._target, self.made[-1])
 
     def _cross_extremes(self) -> None:
-        """Where scalar and seed both differ from the first call's, tries each alone to find the cause."""
-        first, series = self.first, self.series(self.first.point)
+        """Goes from the first call to each odd one a secret at a time, and tries each secret alone."""
+        operation, series = self._operation, self.with_first_publics()
         for cycles, odd in (min(series), max(series)):
-            if cycles != self.cycles[first]:
-                self._time([first._replace(scalar=odd.scalar), first._replace(seed=odd.seed)])
+            if cycles != self.cycles[self.first]:
+                step = self.first
+                for name in secrets_of(operation):
+                    step = varied(operation, step, name, odd.value(name))
+                    self._time([step, varied(operation, self.first, name, odd.value(name))])
 
     def _time(self, stimuli: Iterable[Stimulus]) -> None:
         target = self._target
         wanted = [each for each in dict.fromkeys(stimuli) if each not in self.cycles]
-        for batch in _batches(wanted, LANES if target.inspector else 1):
+        size = LANES if target.inspector else 1
+        for batch in (wanted[start : start + size] for start in range(0, len(wanted), size)):
             if target.inspector:
-                answers = target.inspector.multiply_all(batch)
+                answers = target.inspector.call_all(batch)
             else:
                 answers = [call(target, stimulus) for stimulus in batch]
                 self.made += batch
             for stimulus, answer in zip(batch, answers, strict=True):
                 if stimulus in self.random:
-                    require_right(target.image, stimulus, answer.result)
+                    require_right(self._operation, stimulus, answer.result)
                 if answer.result is not None:
                     self.cycles[stimulus] = answer.cycles
             self._stopwatch.advance(len(batch), "timing secrets")
-
-
-def _batches(stimuli: Sequence[Stimulus], size: int) -> list[Sequence[Stimulus]]:
-    return [stimuli[start : start + size] for start in range(0, len(stimuli), size)]

@@ -15,10 +15,10 @@ from curverig_agents.leakage.align import Samples
 from curverig_agents.leakage.regularity import Regularity
 from curverig_agents.leakage.steps import Starts, find_pattern
 from curverig_agents.stimuli import Stimulus, random_stimulus, require_right, seeded
-from curverig_common.curves import Curve
 from curverig_common.durations import duration
 from curverig_common.jobs.options import Options
 from curverig_common.jobs.spa import SpaResult
+from curverig_common.operations.base import Operation
 
 KEY_SHARE_SYMBOLS = "curverig_key_share"
 
@@ -39,13 +39,16 @@ def run(target: Target, options: Options, context: JobContext) -> SpaResult:
 
 
 def _attack(target: Target, scope: Scope, options: Options, context: JobContext) -> SpaResult:
-    curve = target.image.curve
-    bits = curve.order.bit_length()
-    first = _trace(curve, options, 0)
+    operation = target.image.operation
+    if not operation.secrets:
+        reason = f"{operation.name} has no secret, so no key bits were scored"
+        return SpaResult(source=target.source, regular=False, reason=reason, steps=0)
+    bits = operation.scalar_bits
+    first = _trace(operation, options, 0)
     cycles = checked_call(target, first.stimulus).cycles
     windows = _windows(scope, cycles)
     context.log(f"one trace takes about {duration(scope.estimate_seconds([first], 1, windows, cycles))}")
-    [samples] = _record(target, scope, [first])
+    [(samples, _)] = _record(target, scope, [first])
     pattern = find_pattern(samples, len(samples) / bits)
     if pattern is None or len(starts := pattern.cut(samples)) < bits / 10:
         reason = "no step repeats in the trace, so no key bits were scored"
@@ -56,16 +59,18 @@ def _attack(target: Target, scope: Scope, options: Options, context: JobContext)
             min(_STEPS_WANTED / len(starts), _SAMPLES_IN_ALL / len(samples)), _FEWEST_TRACES, _MOST_TRACES
         )
     )
-    traces = [_trace(curve, options, number) for number in range(1, count + 1)]
+    traces = [_trace(operation, options, number) for number in range(1, count + 1)]
     context.log(f"{len(starts)} steps; {count} more traces train and test the reading of key bits")
     jitter = 0 if target.inspector else 2 * max(pattern.block, math.ceil(scope.samples_per_cycle))
     regularity = Regularity(samples, starts, jitter)
     offsets = _telling_offsets(samples, starts)
     processed, stopwatch, examples = _ProcessedScalars(target, cycles), Stopwatch(context, count + 1), []
-    for trace, recorded in zip(traces, _record(target, scope, traces), strict=True):
+    for trace, (recorded, answer) in zip(traces, _record(target, scope, traces), strict=True):
         cut = starts if target.inspector and len(recorded) == len(samples) else pattern.cut(recorded)
         regularity.compare(recorded, cut)
-        examples.append(key_bits.Example(_steps(recorded, cut, offsets), processed.forms(trace.stimulus)))
+        examples.append(
+            key_bits.Example(_steps(recorded, cut, offsets), processed.forms(trace.stimulus, answer))
+        )
         stopwatch.advance(note="cutting traces")
 
     result = SpaResult(
@@ -82,12 +87,9 @@ def _attack(target: Target, scope: Scope, options: Options, context: JobContext)
     return result
 
 
-def _trace(curve: Curve, options: Options, number: int) -> Trace:
-    """Scalars are odd: a build that needs them so would otherwise process their negatives."""
-    stimulus = random_stimulus(curve, seeded(options.seed, "spa", number))
-    value = int.from_bytes(stimulus.scalar, curve.byte_order)
-    odd = value if value % 2 or curve.form == "rfc7748" else curve.order - value
-    stimulus = stimulus._replace(scalar=odd.to_bytes(curve.bytes, curve.byte_order))
+def _trace(operation: Operation, options: Options, number: int) -> Trace:
+    drawn = random_stimulus(operation, seeded(options.seed, "spa", number))
+    stimulus = Stimulus.of(operation.for_one_trace(drawn.inputs), drawn.seed)
     return Trace(
         number, 0, stimulus._replace(seed=bytes(len(stimulus.seed))) if options.fixed_randomness else stimulus
     )
@@ -99,23 +101,20 @@ def _windows(scope: Scope, cycles: int) -> list[range]:
     return [range(start, min(start + size, samples)) for start in range(0, samples, size)]
 
 
-def _record(target: Target, scope: Scope, traces: Sequence[Trace]) -> Iterator[Samples]:
-    """Each whole trace in turn, with only a few in memory."""
+def _record(target: Target, scope: Scope, traces: Sequence[Trace]) -> Iterator[tuple[Samples, bytes]]:
+    """Each whole trace in turn with its answer, with only a few in memory."""
     stimuli = [trace.stimulus for trace in traces]
     inspector = target.inspector
-    answers = (
-        inspector.multiply_all(stimuli) if inspector else [checked_call(target, each) for each in stimuli]
-    )
+    answers = inspector.call_all(stimuli) if inspector else [checked_call(target, each) for each in stimuli]
     for stimulus, answer in zip(stimuli, answers, strict=True):
-        require_right(target.image, stimulus, answer.result)
+        require_right(target.image.operation, stimulus, answer.result)
     windows = _windows(scope, max(answer.cycles for answer in answers))
     at_once = max(1, _SAMPLES_IN_MEMORY // windows[-1].stop)
     for start in range(0, len(traces), at_once):
         pieces = [scope.record(traces[start : start + at_once], window, False)[0] for window in windows]
         for row, answer in enumerate(answers[start : start + at_once]):
-            yield np.concatenate([piece[row] for piece in pieces])[
-                : math.floor(answer.cycles * scope.samples_per_cycle)
-            ]
+            samples = np.concatenate([piece[row] for piece in pieces])
+            yield samples[: math.floor(answer.cycles * scope.samples_per_cycle)], answer.result or b""
 
 
 def _steps(samples: Samples, starts: Starts, offsets: Starts) -> Samples:
@@ -165,23 +164,15 @@ class _ProcessedScalars:
     """What the loop works through. A blinded build names the shares of that, and a simulator reads them."""
 
     def __init__(self, target: Target, call_cycles: int) -> None:
-        self._curve = target.image.curve
+        self._operation = target.image.operation
         self._half_way = call_cycles // 2
         self._shares = target.image.symbols.variables(KEY_SHARE_SYMBOLS)
         self._inspector = (target.twin() if target.twin else target).inspector if self._shares else None
         self.bits = max((8 * length for _, length in self._shares), default=None)
 
-    def forms(self, stimulus: Stimulus) -> dict[str, int]:
-        curve = self._curve
+    def forms(self, stimulus: Stimulus, answer: bytes) -> dict[str, int]:
         if self._inspector:
             shares = self._inspector.read_during(stimulus, self._half_way, self._shares)
             values = (int.from_bytes(share, "little") for share in shares)
             return {"the blinded scalar": functools.reduce(operator.xor, values)}
-        scalar = int.from_bytes(stimulus.scalar, curve.byte_order)
-        if curve.form == "rfc7748":
-            top = 2 ** (curve.p.bit_length() - 1)
-            return {"the clamped scalar": scalar % top // curve.cofactor * curve.cofactor + top}
-        lifted = scalar + curve.order
-        if lifted.bit_length() == curve.order.bit_length():
-            lifted += curve.order
-        return {"the scalar": scalar, "the scalar plus the order": lifted}
+        return self._operation.processed_scalars(stimulus.inputs, answer)

@@ -20,7 +20,7 @@ from curverig_agents.leakage.findings import Findings, first_order_peak
 from curverig_agents.leakage.ranking import rank
 from curverig_agents.leakage.sums import Sums
 from curverig_agents.leakage.verdict import conclude
-from curverig_agents.stimuli import expected_result, require_right
+from curverig_agents.stimuli import require_right
 from curverig_common.api.report import Progress
 from curverig_common.durations import duration
 from curverig_common.jobs.options import Options
@@ -40,7 +40,7 @@ def run_campaign(target: Target, options: Options, context: JobContext) -> TvlaR
 class _Campaign:
     def __init__(self, target: Target, scope: Scope, options: Options, context: JobContext) -> None:
         self._target, self._scope, self._options, self._context = target, scope, options, context
-        self._set = TraceSet(target.image.curve, options)
+        self._set = TraceSet(target.image.operation, options)
         self._call_cycles = checked_call(target, self._set.fixed).cycles
         self._survey = Survey(target, scope, options, self._set)
         cycles = asked_cycles(target, options, self._set.fixed, self._call_cycles)
@@ -110,7 +110,7 @@ class _Campaign:
         )
         if self._target.image.stretch_marks and not self._target.inspector:
             self._context.log(
-                "this bench cannot place the firmware's marks, so loading the scalar and writing the result "
+                "this bench cannot place the firmware's marks, so loading the secret and writing the result "
                 "count as leaks unless the window leaves them out"
             )
         self._context.progress(Progress(done=0, seconds_left=seconds))
@@ -151,13 +151,13 @@ class _Campaign:
 
     def _capture_and_check(self, traces: Sequence[Trace], window: range, sums: Sums) -> Recording:
         """In the first window each call runs to its end, which gives its answer and its length."""
-        image = self._target.image
+        operation = self._target.image.operation
         with ThreadPoolExecutor(1) as beside:
             # This fills the reference's cache while the scope works.
-            beside.map(lambda trace: expected_result(image, trace.stimulus), traces)
+            beside.map(lambda trace: operation.expected(trace.stimulus.inputs), traces)
             capture = (self._keeper or self._scope).accumulate(traces, window, True, sums)
         for trace, answer in zip(traces, capture.answers, strict=True):
-            require_right(image, trace.stimulus, answer.result)
+            require_right(operation, trace.stimulus, answer.result)
         note_calls(self._state, traces, capture)
         return capture
 

@@ -14,7 +14,7 @@ def run(target: Target, options: Options, context: JobContext) -> TvlaResult:
     """Firmware that carries state is captured call after call, as on a real board."""
     carried = []
     if target.in_a_row:
-        first = random_stimulus(target.image.curve, seeded(options.seed, "first call"))
+        first = random_stimulus(target.image.operation, seeded(options.seed, "first call"))
         checked_call(target, first)
         if carried := carried_state(target, [first], context):
             target = target.in_a_row(first)

@@ -9,8 +9,8 @@ from curverig_agents.benches.base import Recording, Scope, Trace
 from curverig_agents.leakage.origin import Description
 from curverig_agents.leakage.sums import Sums
 from curverig_agents.leakage.trace_store import CHUNK_TRACES, TraceWriter
-from curverig_agents.stimuli import Stimulus
 from curverig_common.files import Files
+from curverig_common.image.descriptor import SEED
 from curverig_common.jobs.tvla import TvlaResult
 
 _SAMPLES_AT_ONCE = 2**27
@@ -44,6 +44,7 @@ class TraceKeeper:
 
 def _inputs(traces: Sequence[Trace]) -> dict[str, NDArray[np.uint8]]:
     inputs = {"group": np.array([trace.group for trace in traces], np.uint8)}
-    for name in Stimulus._fields:
-        inputs[name] = np.array([list(getattr(trace.stimulus, name)) for trace in traces], np.uint8)
+    contents = [trace.stimulus.inputs | {SEED.name: trace.stimulus.seed} for trace in traces]
+    for name in contents[0]:
+        inputs[name] = np.array([list(each[name]) for each in contents], np.uint8)
     return inputs

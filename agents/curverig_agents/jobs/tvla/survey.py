@@ -11,6 +11,7 @@ from curverig_agents.jobs.tvla.timing import judge_timing
 from curverig_agents.jobs.tvla.trace_set import TraceSet
 from curverig_agents.leakage.origin import Description
 from curverig_agents.stimuli import Stimulus
+from curverig_common.image.descriptor import SEED
 from curverig_common.jobs.options import Options
 from curverig_common.jobs.tvla import Stretch
 
@@ -38,6 +39,7 @@ class Survey:
         return Description(
             source=target.source,
             toolchain=target.image.toolchain,
+            inputs=[*self._set.fixed.inputs, SEED.name],
             first_sample=covered.samples.start,
             samples_per_cycle=covered.samples_per_cycle,
             covered_cycles=(covered.cycles.start, covered.cycles.stop),

@@ -3,11 +3,11 @@
 from collections import Counter
 
 from curverig_agents.benches.base import Target
-from curverig_agents.harness.protocol import SEED_BYTES
 from curverig_agents.jobs.calls import checked_call
 from curverig_agents.jobs.tvla.checkpoint import State
 from curverig_agents.leakage.lengths import Timing, compare_lengths
 from curverig_agents.stimuli import Stimulus, seeded
+from curverig_common.image.descriptor import SEED
 from curverig_common.jobs.options import Options
 
 # Two inputs that never take the same time then differ at the least alpha that can be asked for.
@@ -33,5 +33,5 @@ def judge_timing(target: Target, options: Options, state: State, extremes: list[
 
 
 def _repeat(target: Target, seed: int, stimulus: Stimulus) -> Counter[int]:
-    seeds = (seeded(seed, "repeat", number).randbytes(SEED_BYTES) for number in range(_REPEATS))
+    seeds = (seeded(seed, "repeat", number).randbytes(SEED.size) for number in range(_REPEATS))
     return Counter(checked_call(target, stimulus._replace(seed=each)).cycles for each in seeds)

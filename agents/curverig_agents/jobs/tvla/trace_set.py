@@ -1,39 +1,45 @@
 """Each trace's class and inputs: a pure function of the seed and the trace's number."""
 
 from curverig_agents.benches.base import Trace
-from curverig_agents.harness.protocol import SEED_BYTES
 from curverig_agents.leakage.sums import FIXED, GROUPS
-from curverig_agents.stimuli import random_stimulus, seeded
-from curverig_common import reference
-from curverig_common.curves import Curve
+from curverig_agents.stimuli import random_stimulus, seeded, varied
+from curverig_common.errors import InputError
+from curverig_common.image.descriptor import SEED
 from curverig_common.jobs.options import Options
+from curverig_common.operations.base import Operation
 
 
 class TraceSet:
-    def __init__(self, curve: Curve, options: Options) -> None:
-        self._curve = curve
+    """The test sets are named for a multiplication: any operation's secret is its "scalar"."""
+
+    def __init__(self, operation: Operation, options: Options) -> None:
+        self._operation = operation
         self._options = options
-        self.fixed = random_stimulus(curve, seeded(options.seed, "fixed"))
-        self._varies_scalar = options.test_set in ("scalar", "special-scalars")
-        self._fixed_values = {
-            "scalar": [self.fixed.scalar],
-            "point": [self.fixed.point],
-            "special-scalars": reference.special_scalars(curve),
-            "special-points": reference.special_points(curve),
-        }[options.test_set]
+        self.fixed = random_stimulus(operation, seeded(options.seed, "fixed"))
+        is_secret = "scalar" in options.test_set
+        names = operation.secrets if is_secret else operation.publics
+        if not names:
+            kind, other = ("secret", "point") if is_secret else ("free public input", "scalar")
+            raise InputError(f"{operation.name} has no {kind} to hold fixed: try the test set {other}")
+        self.varied = names[0]
+        is_special = options.test_set.startswith("special")
+        self._fixed_values = (
+            operation.special_values(self.varied) if is_special else [self.fixed.value(self.varied)]
+        )
 
     def trace(self, number: int) -> Trace:
         # Each four traces are the four groups in a random order: interleaved, and always in balance.
         block, place = divmod(number, GROUPS)
         group = seeded(self._options.seed, "groups", block).sample(range(GROUPS), GROUPS)[place]
         rng = seeded(self._options.seed, "trace", number)
-        draw = reference.random_scalar if self._varies_scalar else reference.random_point
-        value = rng.choice(self._fixed_values) if group in FIXED else draw(self._curve, rng)
-        stimulus = (
-            self.fixed._replace(scalar=value) if self._varies_scalar else self.fixed._replace(point=value)
+        value = (
+            rng.choice(self._fixed_values)
+            if group in FIXED
+            else self._operation.random_value(self.varied, rng)
         )
+        stimulus = varied(self._operation, self.fixed, self.varied, value)
         if not self._options.fixed_randomness:
-            stimulus = stimulus._replace(seed=rng.randbytes(SEED_BYTES))
+            stimulus = stimulus._replace(seed=rng.randbytes(SEED.size))
         return Trace(number, group, stimulus)
 
     def traces(self, numbers: range) -> list[Trace]:

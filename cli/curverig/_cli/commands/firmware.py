@@ -13,12 +13,13 @@ from curverig_common.boards import BOARDS, Board, board_named
 from curverig_common.curves import curve_named
 from curverig_common.errors import InputError
 from curverig_common.image.reader import read_image
+from curverig_common.operations.catalogue import DEFAULT_OPERATION, OPERATIONS, operation_named
 from curverig_common.results import Toolchain
 from curverig_firmware.arm11.chainloader import build_chainloader
-from curverig_firmware.build import build, list_builds, recipe_named
+from curverig_firmware.build import build, list_builds, operations_of, recipe_named
 from curverig_firmware.catalogue import platform_for
 from curverig_firmware.export import export, harness_files, library_files
-from curverig_firmware.own import COMPILERS, OwnCode, build_own, check_declaration, default_name
+from curverig_firmware.own import COMPILERS, OwnCode, build_own, check_name, default_name
 
 
 @click.group("firmware")
@@ -34,7 +35,7 @@ def list_command(board: str | None, as_json: bool) -> None:
     boards = [board_named(board).name] if board else list(BOARDS)
     builds = [entry for entry in list_builds() if entry.board in boards]
     if as_json:
-        print_json([entry._asdict() for entry in builds])
+        print_json([entry._asdict() | {"operations": operations_of(*entry)} for entry in builds])
         return
     table = Table("Board", "Builds", show_lines=True)
     for name in boards:
@@ -43,6 +44,9 @@ def list_command(board: str | None, as_json: bool) -> None:
 
 
 _curve_option = click.option("--curve", help="The curve that your own code implements.")
+_operation_option = click.option(
+    "--operation", type=Choice(sorted(OPERATIONS)), default=DEFAULT_OPERATION, help="What the firmware does."
+)
 _x_only_option = click.option("--x-only", is_flag=True, help="Your Weierstrass code returns x alone.")
 
 
@@ -58,6 +62,7 @@ _x_only_option = click.option("--x-only", is_flag=True, help="Your Weierstrass c
 @click.option("-D", "--define", "defines", multiple=True, metavar="NAME[=VALUE]", help="A macro.")
 @click.option("--cflag", "cflags", multiple=True, metavar="FLAG", help="For the compiler, as in --cflag=-Os.")
 @click.option("--compiler", type=Choice(COMPILERS), default="clang", help="Our own clang, or your GCC.")
+@_operation_option
 @_x_only_option
 @json_option
 def build_command(
@@ -70,6 +75,7 @@ def build_command(
     defines: tuple[str, ...],
     cflags: tuple[str, ...],
     compiler: str,
+    operation: str,
     x_only: bool,
     as_json: bool,
 ) -> None:
@@ -78,14 +84,14 @@ def build_command(
     if sources and curve:
         if output.exists() and any(source.exists() and output.samefile(source) for source in sources):
             raise InputError(f"{output} is one of the sources: choose another output")
-        chosen = curve_named(curve)
-        name = name or default_name(chosen, sources[0])
-        elf, warnings = build_own(OwnCode(board_named(board), chosen, name, sources, flags, compiler, x_only))
+        chosen = operation_named(operation, curve_named(curve), x_only)
+        name = name or default_name(chosen.curve, sources[0])
+        elf, warnings = build_own(OwnCode(board_named(board), chosen, name, sources, flags, compiler))
         click.echo(warnings, err=True, nl=False)
     elif sources or curve or flags or x_only or compiler != "clang":
         raise click.UsageError("to build your own code, give both --curve and --source")
     elif name:
-        elf = build(board, name)
+        elf = build(board, name, operation)
     else:
         raise click.UsageError("give a NAME from `curverig firmware list`, or --curve and --source")
 
@@ -101,7 +107,13 @@ def build_command(
     made_with = image.toolchain or Toolchain()
     _print_toolchain(made_with, image.board)
     if as_json:
-        summary = {"board": board, "name": name, "sha256": image.sha256, "flash_bytes": image.flash_bytes}
+        summary = {
+            "board": board,
+            "name": name,
+            "operation": operation,
+            "sha256": image.sha256,
+            "flash_bytes": image.flash_bytes,
+        }
         print_json(summary | {"toolchain": made_with.model_dump()})
 
 
@@ -123,15 +135,20 @@ def _print_toolchain(made_with: Toolchain, board: Board) -> None:
 @click.argument("name", required=False)
 @click.option("-o", "--output", required=True, type=FOLDER, help="A folder.")
 @_curve_option
+@_operation_option
 @_x_only_option
-def export_command(board: str, name: str | None, output: Path, curve: str | None, x_only: bool) -> None:
+def export_command(
+    board: str, name: str | None, output: Path, curve: str | None, operation: str, x_only: bool
+) -> None:
     """Write the sources of our NAME for BOARD; or, with --curve, the harness for your own build system."""
     if curve:
         name = name or f"{curve}-own"
-        check_declaration(curve_named(curve), name, x_only)
-        files = harness_files(board_named(board), curve_named(curve), name, x_only)
+        check_name(name)
+        files = harness_files(
+            board_named(board), operation_named(operation, curve_named(curve), x_only), name
+        )
     elif name and not x_only:
-        files = library_files(board_named(board), recipe_named(board_named(board), name))
+        files = library_files(board_named(board), recipe_named(board_named(board), name, operation))
     else:
         raise click.UsageError("give a NAME from `curverig firmware list`, or --curve")
     export(files, output)

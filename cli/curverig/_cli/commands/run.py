@@ -9,17 +9,19 @@ from curverig._cli.output import json_option, print_json, print_table, stderr
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.harness.protocol import Answer
 from curverig_agents.jobs.calls import call
-from curverig_agents.stimuli import Stimulus
-from curverig_common.curves import Curve
+from curverig_agents.stimuli import Stimulus, in_words
 from curverig_common.errors import InputError
 from curverig_common.image.reader import image_at
 from curverig_common.jobs.options import parse_options
-from curverig_common.operations.vectors import Vector, parse_hex, read_vectors
+from curverig_common.operations.base import Operation, Vector
+from curverig_common.operations.vectors import parse_hex, read_vectors
 
 
 @click.command()
 @click.argument("firmware", type=FILE)
-@click.option("--vectors", "vectors_file", type=FILE, help="A JSON list of {scalar, point, result}.")
+@click.option(
+    "--vectors", "vectors_file", type=FILE, help="A JSON list of objects with each input and the result."
+)
 @click.option("--scalar", metavar="HEX")
 @click.option("--point", metavar="HEX", help="With --scalar.  [default: the base point]")
 @click.option("--max-cycles", metavar="N", help="Cycles after which a call has hung.")
@@ -32,20 +34,26 @@ def command(
     max_cycles: str | None,
     as_json: bool,
 ) -> None:
-    """Multiply on a simulated board, and print each result with its cycles.
+    """Call the operation on a simulated board, and print each result with its cycles.
 
     Exits with 1 if an answer is not the result that its vector expects.
     """
     image = image_at(firmware)
-    vectors = _vectors(image.curve, vectors_file, scalar, point)
+    operation = image.operation
+    vectors = _vectors(operation, vectors_file, scalar, point)
     target = simulate(image, parse_options({"max_cycles": max_cycles}))
     shown = track(vectors, "running", console=stderr, transient=True) if stderr.is_terminal else vectors
-    answers = [call(target, Stimulus(vector.scalar, vector.point)) for vector in shown]
-    verdicts = [vector.judge(answer.result) for vector, answer in zip(vectors, answers, strict=True)]
+    answers = [call(target, Stimulus.of(vector.inputs)) for vector in shown]
+    verdicts = [
+        operation.agrees(vector, answer.result) if vector.has_result else None
+        for vector, answer in zip(vectors, answers, strict=True)
+    ]
     if as_json:
-        print_json([{**row, "source": target.source} for row in map(_row, vectors, answers)])
+        print_json([{**row, "source": target.source} for row in map(_row, vectors, answers, verdicts)])
     else:
-        _print_answers(vectors, answers, "pipeline estimate" if image.board.has_cache else "simulated cycles")
+        _print_answers(
+            vectors, answers, verdicts, "pipeline estimate" if image.board.has_cache else "simulated cycles"
+        )
     if vectors_file:
         right, wrong, unchecked = map(verdicts.count, (True, False, None))
         stderr.print(f"{right:,} right, {wrong:,} wrong, {unchecked:,} with no result to check")
@@ -53,37 +61,60 @@ def command(
         sys.exit(1)
 
 
-def _row(vector: Vector, answer: Answer) -> dict[str, object]:
-    row: dict[str, object] = {"result": answer.result and answer.result.hex(), "cycles": answer.cycles}
+def _row(vector: Vector, answer: Answer, is_right: bool | None) -> dict[str, object]:
+    row: dict[str, object] = {"result": _hex(answer.result), "cycles": answer.cycles}
     if vector.has_result:
-        row["expected"] = vector.result and vector.result.hex()
-    return row | {"correct": vector.judge(answer.result)}
+        row["expected"] = _hex(vector.result)
+    return row | {"correct": is_right}
 
 
-def _print_answers(vectors: list[Vector], answers: list[Answer], counted: str) -> None:
+def _hex(result: bytes | None) -> str | None:
+    return None if result is None else result.hex()
+
+
+def _print_answers(
+    vectors: list[Vector], answers: list[Answer], verdicts: list[bool | None], counted: str
+) -> None:
     headings = ["input", counted, "result"]
     if any(vector.has_result for vector in vectors):
         headings.append("check")
     lines = (
-        [vector.note, f"{cycles:,}", result.hex() if result else "refused", _check(vector, result)]
-        for vector, (result, cycles) in zip(vectors, answers, strict=True)
+        [vector.note, f"{cycles:,}", _hex(result) or _outcome(result), _check(vector, result, is_right)]
+        for vector, (result, cycles), is_right in zip(vectors, answers, verdicts, strict=True)
     )
     print_table(headings, (line[: len(headings)] for line in lines), [counted])
 
 
-def _check(vector: Vector, result: bytes | None) -> str:
-    if not vector.has_result:
+def _outcome(result: bytes | None) -> str:
+    return "refused" if result is None else "accepted"
+
+
+def _check(vector: Vector, result: bytes | None, is_right: bool | None) -> str:
+    if is_right is None:
         return "not checked"
-    if not vector.judge(result):
-        return f"wrong: expected {vector.result.hex() if vector.result else 'a refusal'}"
+    if not is_right:
+        return f"wrong: expected {in_words(vector.result)}"
     return "right in x alone" if result and vector.result and len(result) > len(vector.result) else "right"
 
 
-def _vectors(curve: Curve, file: Path | None, scalar: str | None, point: str | None) -> list[Vector]:
+def _vectors(operation: Operation, file: Path | None, scalar: str | None, point: str | None) -> list[Vector]:
     if file and scalar is None and point is None:
-        return read_vectors(file, curve)
+        return read_vectors(file, operation)
+    given = {name: text for name, text in (("scalar", scalar), ("point", point)) if text is not None}
+    names = [buffer.name for buffer in operation.inputs]
+    if names != ["scalar", "point"]:
+        raise InputError(f"give --vectors, with {operation.name}'s {' and '.join(names)}")
     if file or scalar is None:
         raise InputError("give either --vectors, or --scalar with --point")
-    given = curve.base if point is None else parse_hex(point, f"the {curve.name} point", curve.point_bytes)
-    secret = parse_hex(scalar, f"the {curve.name} scalar", curve.scalar_bytes)
-    return [Vector("given", secret, given, None, has_result=False)]
+    inputs = {
+        name: parse_hex(text, f"the {operation.curve.name} {name}", operation.buffer(name).size)
+        for name, text in given.items()
+    }
+    return [
+        Vector(
+            "given",
+            inputs | {name: value for name, value in operation.defaults().items() if name not in inputs},
+            None,
+            has_result=False,
+        )
+    ]
