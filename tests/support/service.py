@@ -13,7 +13,9 @@ from sqlalchemy import text
 from curverig._cli.services import open_service
 from curverig_common.api.client import Client
 from curverig_common.api.messages import BenchOffer, Heartbeat, Lease, LeaseRequest, Outcome, Registration
+from curverig_common.image.descriptor import UNDERSTOOD
 from curverig_common.jobs.catalogue import JOBS
+from curverig_common.jobs.options import Options
 from curverig_firmware.build import build
 from curverig_server.auth import tokens
 from curverig_server.postgres.cluster import PrivateCluster
@@ -101,7 +103,8 @@ class ScriptedWorker:
     def __init__(self, client, agent, **bench):
         self.client = client
         offer = {"name": "one", "board": "stm32l053", "source": "simulated", "jobs": [*JOBS], **bench}
-        registration = Registration(agent=agent, benches=[BenchOffer(**offer)])
+        understood = [*Options.understood(), *UNDERSTOOD]
+        registration = Registration(agent=agent, benches=[BenchOffer(**offer)], understands=understood)
         self.id = client.request("POST", "/workers", registration).json()["worker"]
 
     def lease(self, **problems):
