@@ -23,7 +23,7 @@ from curverig_common.jobs.bench import FunctionCost
 from curverig_common.jobs.ct import RANDOMNESS, Secret
 from curverig_common.jobs.tvla import Stretch
 
-_MOST_MARK_VISITS = 200
+_MOST_MARK_VISITS = 20_000
 
 
 class SimulatedInspector:
