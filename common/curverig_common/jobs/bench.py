@@ -66,6 +66,11 @@ class BenchResult(Result):
     def judge(self) -> Judgement:
         if self.correct:
             return Judgement("good", "Correct", f"All {self.answers_checked:,} answers match the reference.")
+        # Only a verification answers with nothing.
+        if forged := [each.note for each in self.mismatches if each.expected is None and each.got == ""]:
+            return Judgement(
+                "bad", "Accepts a bad signature", f"It should have refused: {'; '.join(forged)}."
+            )
         detail = f"{len(self.mismatches):,} of {self.answers_checked:,} answers differ from the reference."
         return Judgement("unsure", "Differs on edge cases", detail)
 

@@ -97,6 +97,14 @@ class Operation(ABC):
         """Whether an answer is the vector's result, or as good."""
         return answer == vector.result or (answer is None and vector.may_refuse)
 
+    def published(self, answer: bytes) -> list[bytes]:
+        """For `ct`: values that are public once they are made, as they might lie in memory."""
+        return []
+
+    def nonce(self, inputs: Inputs, answer: bytes) -> int | None:
+        """For `ct`: the nonce that the firmware chose, or the order less that, if it may choose one."""
+        return None
+
     @property
     def scalar_bits(self) -> int:
         """For `spa`: how many secret bits the main loop works through."""

@@ -33,3 +33,11 @@ def multiply(curve: Curve, k: int, x: int, y: int) -> tuple[int, int] | None:
         return None
     inverse = pow(z, -1, p)
     return x * inverse % p, y * inverse % p
+
+
+def add(curve: Curve, first: tuple[int, int], second: tuple[int, int]) -> tuple[int, int]:
+    """For a curve whose addition law is complete."""
+    (x1, y1), (x2, y2), p = first, second, curve.p
+    cross = curve.d * x1 * x2 * y1 * y2
+    x = (x1 * y2 + y1 * x2) * pow(1 + cross, -1, p)
+    return x % p, (y1 * y2 - curve.a * x1 * x2) * pow(1 - cross, -1, p) % p

@@ -1,8 +1,9 @@
-"""y^2 = x^3 - 3x + b, in Jacobian coordinates."""
+"""y^2 = x^3 + ax + b, in Jacobian coordinates."""
 
 from curverig_common.curves import Curve
 from curverig_common.reference import window
 
+Affine = tuple[int, int]
 Jacobian = tuple[int, int, int]
 
 
@@ -12,12 +13,12 @@ def y_squared(curve: Curve, x: int) -> int | None:
 
 def multiply(curve: Curve, k: int, x: int, y: int) -> tuple[int, int] | None:
     """For 0 < k < order. No partial sum of a sliding window then meets its addend or infinity."""
-    p = curve.p
+    p, a = curve.p, curve.a
 
     def double(point: Jacobian) -> Jacobian:
         x, y, z = point
         yy, zz = y * y % p, z * z % p
-        slope = 3 * (x - zz) * (x + zz) % p
+        slope = (3 * (x - zz) * (x + zz) if a == -3 else 3 * x * x + a * zz * zz) % p
         s = 4 * x * yy % p
         x3 = (slope * slope - 2 * s) % p
         return x3, (slope * (s - x3) - 8 * yy * yy) % p, 2 * y * z % p
@@ -35,3 +36,15 @@ def multiply(curve: Curve, k: int, x: int, y: int) -> tuple[int, int] | None:
     x, y, z = window.multiply(k, (x, y, 1), add, double)
     inverse = pow(z, -1, p)
     return x * inverse**2 % p, y * inverse**3 % p
+
+
+def add(curve: Curve, first: Affine | None, second: Affine | None) -> Affine | None:
+    """None is infinity."""
+    if first is None or second is None:
+        return first or second
+    (x1, y1), (x2, y2), p = first, second, curve.p
+    if x1 == x2 and (y1 + y2) % p == 0:
+        return None
+    slope = (3 * x1 * x1 + curve.a) * pow(2 * y1, -1, p) if x1 == x2 else (y2 - y1) * pow(x2 - x1, -1, p)
+    x3 = (slope * slope - x1 - x2) % p
+    return x3, (slope * (x1 - x3) - y1) % p

@@ -15,6 +15,8 @@ HERE = Path(__file__).parent
 
 def recipes(board: Board) -> Iterator[Recipe]:
     for curve in CURVES.values():
+        if curve.name in ("secp256k1", "ed25519"):
+            continue
         field = portable_field(board, curve)
         yield formula_recipe(curve, "portable", field, widest_window(curve, field, free_ram(board, curve)))
 

@@ -1,0 +1,11 @@
+"""Square roots, for the primes of our curves."""
+
+
+def square_root(value: int, p: int) -> int | None:
+    """For p = 3 mod 4 or 5 mod 8. None if there is none."""
+    if p % 4 == 3:
+        candidates = [pow(value, (p + 1) // 4, p)]
+    else:
+        root = pow(value, (p + 3) // 8, p)
+        candidates = [root, root * pow(2, (p - 1) // 4, p) % p]
+    return next((root for root in candidates if (root * root - value) % p == 0), None)
