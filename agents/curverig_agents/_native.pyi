@@ -134,11 +134,13 @@ class Snapshot:
         reach: Mapping[int, _Extents] | None = None,
         watched: _Extents = (),
         kept: tuple[int, int] = (0, 0),
+        published: Sequence[bytes] = (),
     ) -> Trail:
         """Follows `secrets`, which lie in RAM, and with `peripherals` whatever those hold.
 
         A mark makes a register public at an address. `reach` gives, by the address of a store, the RAM
         that it might write instead where its pointer is secret. `Trail.secret_ram` covers only `kept`.
+        A `published` value is public wherever a whole copy of it lies in RAM.
         """
     def profile(self, input: bytes) -> list[tuple[int, int, int]]:
         """Address, runs and cycles of each instruction that ran."""

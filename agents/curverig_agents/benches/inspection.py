@@ -44,7 +44,10 @@ class Inspector(Protocol):
         earlier: Trail | None = None,
         heed_marks: bool = True,
     ) -> Trail:
-        """Follows these secrets, and those that the `earlier` call left behind, through the binary."""
+        """Follows these secrets, and those that the `earlier` call left behind, through the binary.
+
+        With `heed_marks`, the firmware's marks hold, and what the operation publishes is public once made.
+        """
 
     def decisions(self, stimulus: Stimulus, addresses: Sequence[int]) -> dict[int, int]:
         """A digest of what each of these instructions decides, which differs if it acts differently."""

@@ -43,6 +43,8 @@ class Operation(ABC):
     name: ClassVar[str]
     derived: ClassVar[frozenset[str]] = frozenset()
     """The inputs that follow from the others, as a public key does from a secret one."""
+    publishes: ClassVar[bool] = False
+    """Whether the output is public, as a signature is and a shared secret is not."""
 
     curve: Curve
     x_only: bool = False
@@ -98,8 +100,8 @@ class Operation(ABC):
         return answer == vector.result or (answer is None and vector.may_refuse)
 
     def published(self, answer: bytes) -> list[bytes]:
-        """For `ct`: values that are public once they are made, as they might lie in memory."""
-        return []
+        """For `ct`, if it `publishes`: the parts of the output, as they might lie in memory."""
+        return [answer]
 
     def nonce(self, inputs: Inputs, answer: bytes) -> int | None:
         """For `ct`: the nonce that the firmware chose, or the order less that, if it may choose one."""

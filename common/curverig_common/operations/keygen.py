@@ -8,6 +8,7 @@ from curverig_common.operations.schemes import Keys, keys_for
 
 class Keygen(Operation):
     name = "keygen"
+    publishes = True
 
     @property
     def keys(self) -> Keys:

@@ -9,6 +9,7 @@ from curverig_common.operations.schemes.operation import SignatureOperation
 
 class Sign(SignatureOperation):
     name = "sign"
+    publishes = True
     derived = frozenset({"public_key"})
 
     @property

@@ -151,6 +151,7 @@ class SimulatedInspector:
             extents,
             bool(earlier and earlier.secret_peripherals),
             marks=self._image.public_marks if heed_marks else [],
+            published=self._published(stimulus) if heed_marks else [],
             reach={store: _extents(ram) for store, ram in (reach or {}).items()},
             watched=_extents(watched),
         )
@@ -198,6 +199,14 @@ class SimulatedInspector:
         with naming_crashes(self._image.symbols):
             chip.run(cycle)
         return [chip.read_ram(*buffer) for buffer in buffers]
+
+    def _published(self, stimulus: Stimulus) -> list[bytes]:
+        """Only a right answer counts, or firmware could publish its key by giving it as the answer."""
+        operation = self._image.operation
+        if not operation.publishes:
+            return []
+        [(answer, _)] = self.call_all([stimulus])
+        return operation.published(answer) if answer and operation.is_right(stimulus.inputs, answer) else []
 
     def _contents(self, stimulus: Stimulus) -> list[bytes]:
         inputs = stimulus.inputs

@@ -154,7 +154,7 @@ impl Snapshot {
         })
     }
 
-    #[pyo3(signature = (input, secrets, peripherals=false, marks=vec![], reach=None, watched=vec![], kept=(0, 0)))]
+    #[pyo3(signature = (input, secrets, peripherals=false, marks=vec![], reach=None, watched=vec![], kept=(0, 0), published=vec![]))]
     #[expect(clippy::too_many_arguments, reason = "these are Python's keywords")]
     fn follow_secret(
         &self,
@@ -166,6 +166,7 @@ impl Snapshot {
         reach: Option<BTreeMap<u32, Vec<Extent>>>,
         watched: Vec<Extent>,
         kept: Extent,
+        published: Vec<Vec<u8>>,
     ) -> PyResult<Trail> {
         self.check(input)?;
         let range = |(address, length): Extent| address..address.saturating_add(length);
@@ -177,6 +178,7 @@ impl Snapshot {
             reach: reach.into_iter().flatten().map(|(pc, extents)| (pc, ranges(extents))).collect(),
             watched: ranges(watched),
             kept: range(kept),
+            published,
         };
         py.detach(|| self.simulator.follow_secret(&self.call, input, &pursuit))
             .map(Trail::from)

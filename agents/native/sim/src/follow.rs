@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use curverig_model::{Chip, Decision, Machine, Watch, Word};
 
+use crate::published::Published;
 use crate::taint::Tainted;
 use crate::{Call, Crash};
 
@@ -25,6 +26,8 @@ pub struct Pursuit {
     /// By the address of a store instruction: the RAM that it might write instead, where its pointer is
     /// secret. A byte that might have been overwritten is secret too.
     pub reach: BTreeMap<u32, Vec<Range<u32>>>,
+    /// Values that are public wherever a whole one lies in RAM.
+    pub published: Vec<Vec<u8>>,
     /// Code of which to tell whether it handled a secret.
     pub watched: Vec<Range<u32>>,
     /// RAM of which to tell what is secret afterwards.
@@ -61,7 +64,7 @@ struct Follower<'a> {
     secret_controls: bool,
     /// The range of `Pursuit::watched` that is running.
     in_watched: Option<usize>,
-    /// The secret pointers and the lengths of this instruction's stores.
+    /// The pointers and the lengths of those of this instruction's stores that need a closer look.
     stored: Vec<(Tainted, u32)>,
     reached: u64,
 }
@@ -91,7 +94,7 @@ impl Watch<Tainted> for Follower<'_> {
 
     #[inline(always)]
     fn store(&mut self, pointer: Tainted, bytes: u32) {
-        if pointer.varies() {
+        if pointer.varies() || !self.pursuit.published.is_empty() {
             self.stored.push((pointer, bytes));
         }
     }
@@ -167,6 +170,7 @@ pub(crate) fn follow(chip: &impl Chip, call: &Call, input: &[u8], pursuit: &Purs
         stored: Vec::new(),
         reached: 0,
     };
+    let published = Published::new(&pursuit.published);
     while !run.has_arrived(&machine) && machine.cycles() - run.origin < call.max_cycles {
         let pc = machine.pc();
         for mark in pursuit.marks.iter().filter(|mark| mark.pc == pc) {
@@ -176,7 +180,11 @@ pub(crate) fn follow(chip: &impl Chip, call: &Call, input: &[u8], pursuit: &Purs
         }
         run.step(&mut machine, &mut follower)?;
         while let Some((pointer, bytes)) = follower.stored.pop() {
-            follower.spread(&mut machine, pointer, bytes);
+            if pointer.varies() {
+                follower.spread(&mut machine, pointer, bytes);
+            } else {
+                (0..bytes).for_each(|at| published.recognise(&mut machine, pointer.value.wrapping_add(at)));
+            }
         }
     }
     let is_secret = |address: &u32| machine.peek(*address).is_some_and(Word::varies);

@@ -11,6 +11,7 @@ mod in_step;
 mod lanes;
 pub mod observers;
 mod power;
+mod published;
 mod run;
 mod taint;
 
