@@ -43,10 +43,11 @@ class Inspector(Protocol):
         watched: Sequence[range] = (),
         earlier: Trail | None = None,
         heed_marks: bool = True,
+        heed_output: bool = True,
     ) -> Trail:
         """Follows these secrets, and those that the `earlier` call left behind, through the binary.
 
-        With `heed_marks`, the firmware's marks hold, and what the operation publishes is public once made.
+        With `heed_output`, what the operation publishes is public once it is made.
         """
 
     def decisions(self, stimulus: Stimulus, addresses: Sequence[int]) -> dict[int, int]:

@@ -142,6 +142,7 @@ class SimulatedInspector:
         watched: Sequence[range] = (),
         earlier: _native.Trail | None = None,
         heed_marks: bool = True,
+        heed_output: bool = True,
     ) -> _native.Trail:
         extents = [self._image.extent(SEED.name if secret == RANDOMNESS else secret) for secret in secrets]
         if earlier:
@@ -151,7 +152,7 @@ class SimulatedInspector:
             extents,
             bool(earlier and earlier.secret_peripherals),
             marks=self._image.public_marks if heed_marks else [],
-            published=self._published(stimulus) if heed_marks else [],
+            published=self._published(stimulus) if heed_output else [],
             reach={store: _extents(ram) for store, ram in (reach or {}).items()},
             watched=_extents(watched),
         )
