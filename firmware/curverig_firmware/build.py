@@ -61,7 +61,7 @@ def recipe_named(board: Board, name: str, operation: str = DEFAULT_OPERATION) ->
 
 
 def build_recipe(board: Board, recipe: Recipe) -> bytes:
-    if (excess := recipe.ram_bytes - free_ram(board, recipe.curve)) > 0:
+    if (excess := recipe.ram_bytes - free_ram(board, recipe.curve, recipe.operation_name)) > 0:
         raise InputError(
             f"{recipe.name} is too big for {board.name}: with its stack and the harness "
             f"it needs about {excess:,} bytes more than the {board.ram.bytes:,} of RAM"

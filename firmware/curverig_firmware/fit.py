@@ -2,6 +2,7 @@
 
 from curverig_common.boards import Board
 from curverig_common.curves import Curve
+from curverig_common.operations.catalogue import DEFAULT_OPERATION, operation_named
 from curverig_firmware.recipe import Recipe
 
 _HARNESS_FLASH_BYTES = 3072
@@ -9,11 +10,12 @@ _HARNESS_FLASH_BYTES = 3072
 _HARNESS_RAM_BYTES = 144
 
 
-def free_ram(board: Board, curve: Curve) -> int:
+def free_ram(board: Board, curve: Curve, operation: str = DEFAULT_OPERATION) -> int:
     """What the harness leaves for an implementation's data and stack."""
-    return board.ram.bytes - _HARNESS_RAM_BYTES - curve.scalar_bytes - 2 * curve.point_bytes
+    buffers = operation_named(operation, curve).buffers
+    return board.ram.bytes - _HARNESS_RAM_BYTES - sum(buffer.size for buffer in buffers)
 
 
 def fits(board: Board, recipe: Recipe) -> bool:
     fits_flash = recipe.flash_bytes + _HARNESS_FLASH_BYTES <= board.flash.bytes
-    return fits_flash and recipe.ram_bytes <= free_ram(board, recipe.curve)
+    return fits_flash and recipe.ram_bytes <= free_ram(board, recipe.curve, recipe.operation_name)

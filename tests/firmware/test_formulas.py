@@ -56,7 +56,7 @@ def test_edwards_points_outside_the_group(window):
 @pytest.mark.parametrize(
     ("name", "change", "cause"),
     [
-        ("p256", {"a": 0}, "for a = -3"),
+        ("p256", {"a": 1}, "for a = -3 or 0"),
         ("p256", {"cofactor": 4}, "of prime order"),
         ("ted256", {"a": 5}, "for a = -1 or 1"),
         ("mont256", {"a": 7}, "a whole number"),

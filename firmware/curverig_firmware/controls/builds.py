@@ -1,4 +1,4 @@
-"""The three controls, on P-256."""
+"""The controls, on P-256."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +9,7 @@ from curverig_firmware.curves.formulas import formula_recipe, widest_window
 from curverig_firmware.fit import free_ram
 from curverig_firmware.quickest import quickest_field
 from curverig_firmware.recipe import Recipe
+from curverig_firmware.signatures.recipes import protocol_recipe
 
 HERE = Path(__file__).parent
 
@@ -19,3 +20,4 @@ def recipes(board: Board) -> Iterator[Recipe]:
     window = widest_window(curve, field, free_ram(board, curve), widest=4)
     for leak in ("branch", "reduction", "table"):
         yield formula_recipe(curve, f"leaky-{leak}", field, window, HERE / f"leaky_{leak}.c")
+    yield protocol_recipe(board, curve, "leaky-nonce", field, "sign", HERE / "leaky_nonce.c")

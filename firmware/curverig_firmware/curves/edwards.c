@@ -22,6 +22,14 @@ typedef struct {
 /* What an addition needs of its second point: (y - x, y + x, 2z, 2|d|t), or for a = 1 (x, y, z, |d|t). */
 enum { CACHED_X, CACHED_Y, CACHED_Z, CACHED_T, CACHED_SIZE };
 
+/* r = a * |d|. */
+#ifdef CURVE_FULL_SIZE_D
+static const fe curve_d = {{CURVE_FULL_SIZE_D}};
+#define multiply_by_d(r, a) fe_mul(r, a, &curve_d)
+#else
+#define multiply_by_d fe_cmul
+#endif
+
 /* Finishes a doubling or an addition that left f and g. g may be p->y. */
 ALWAYS_INLINE void multiply_out(extended *p, const fe *f, const fe *g)
 {
@@ -90,7 +98,7 @@ NO_INLINE void add_cached(extended *p, fe q[CACHED_SIZE], unsigned negate)
 NO_INLINE void cache(fe table[CACHED_SIZE][TABLE_SIZE], unsigned index, const extended *p)
 {
     fe *t = &table[CACHED_T][index];
-    fe_cmul(t, &p->e);
+    multiply_by_d(t, &p->e);
 #if CURVE_A < 0
     fe_sub(&table[CACHED_X][index], &p->y, &p->x);
     fe_add(&table[CACHED_Y][index], &p->y, &p->x);
@@ -151,7 +159,7 @@ static unsigned is_on_curve(extended *p)
     fe_sqr(t, &p->x);
     fe_sqr(left, &p->y);
     fe_mul(right, t, left);
-    fe_cmul(right, right);
+    multiply_by_d(right, right);
     (CURVE_A < 0 ? fe_sub : fe_add)(left, left, t);
     fe_set_one(t);
     (SMALL_CONSTANT_IS_NEGATIVE ? fe_sub : fe_add)(right, t, right);

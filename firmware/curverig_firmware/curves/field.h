@@ -38,7 +38,7 @@ void fe_sub(fe *r, const fe *a, const fe *b);
 void fe_mul(fe *r, const fe *a, const fe *b);
 void fe_sqr(fe *r, const fe *a);
 
-/* r = a * FIELD_SMALL_CONSTANT, which is |(A + 2) / 4| or |d|. Weierstrass curves do not need it. */
+/* r = a * FIELD_SMALL_CONSTANT, which is |(A + 2) / 4| or |d|. Not for Weierstrass curves, nor a full-size d. */
 void fe_cmul(fe *r, const fe *a);
 
 /* r = a mod p, from 0 to p - 1. */

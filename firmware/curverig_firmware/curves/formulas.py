@@ -32,8 +32,14 @@ class Field:
 
 
 def small_constant(curve: Curve) -> int:
-    """d or (A + 2) / 4, with its sign. fe_cmul multiplies by its magnitude."""
+    """d or (A + 2) / 4, with its sign, or 0 if there is none. fe_cmul multiplies by its magnitude."""
+    if _has_full_size_d(curve):
+        return 0
     return curve.d if curve.form in ("edwards", "weierstrass") else (curve.a + 2) // 4
+
+
+def _has_full_size_d(curve: Curve) -> bool:
+    return curve.d.bit_length() > 32
 
 
 def formula_recipe(
@@ -52,7 +58,7 @@ def formula_recipe(
 
     size = field.element_bytes
     binary = {"add": True, "sub": True, "mul": True, "sqr": False, "inv": False, "canonical": False}
-    if curve.form != "weierstrass":
+    if small_constant(curve):
         binary["cmul"] = False
     routines = {
         name: FieldRoutine(name, f"fe_{name}", size, size * two, size) for name, two in binary.items()
@@ -82,7 +88,8 @@ def ram_needed(curve: Curve, field: Field, window: int) -> int:
     """Counts the elements that are live at the deepest call, and the constants, which AVR keeps in RAM."""
     entries = 1 << (window - 1)
     working = {"weierstrass": 3 * entries + 11, "edwards": 4 * (entries + 1) + 9}.get(curve.form, 9)
-    scalar_and_constants = 3 + (curve.form == "weierstrass") + 2 * (field.radix != 1)
+    has_coefficient = curve.form == "weierstrass" or _has_full_size_d(curve)
+    scalar_and_constants = 3 + has_coefficient + 2 * (field.radix != 1)
     size = field.element_bytes
     field_stack = 3 * size + 48 if field.stack_bytes is None else field.stack_bytes
     return (working + scalar_and_constants) * size + field_stack + _SAVED_REGISTER_BYTES
@@ -94,7 +101,9 @@ def byte_list(value: int, length: int) -> str:
 
 def _parameters(curve: Curve, field: Field) -> dict[str, object]:
     p, size, is_rfc7748 = curve.p, curve.bytes, curve.form == "rfc7748"
+    full_size_d = {"CURVE_FULL_SIZE_D": byte_list(curve.d * field.radix % p, size)}
     return {
+        **(full_size_d if _has_full_size_d(curve) else {}),
         "CURVE_BYTES": size,
         "CURVE_IS_RFC7748": int(is_rfc7748),
         "CURVE_A": f"({curve.a})",

@@ -1,10 +1,10 @@
-/* Points of y^2 = x^3 - 3x + b as (x / z^2, y / z^3). */
+/* Points of y^2 = x^3 + ax + b, for a = -3 or 0, as (x / z^2, y / z^3). */
 #pragma once
 
 #include "curverig.h"
 #include "element.h"
 
-_Static_assert(CURVE_A == -3, "the Weierstrass formulas are for a = -3");
+_Static_assert(CURVE_A == -3 || CURVE_A == 0, "the Weierstrass formulas are for a = -3 or 0");
 _Static_assert(CURVE_COFACTOR == 1, "the Weierstrass formulas are for curves of prime order");
 
 typedef struct {
@@ -21,8 +21,10 @@ NO_INLINE uint8_t point_load(jacobian *p, const uint8_t *wire)
         return 1;
     fe_sqr(&gap, &p->x);
     fe_mul(&gap, &gap, &p->x);
+#if CURVE_A == -3
     for (unsigned i = 0; i < 3; i++)
         fe_sub(&gap, &gap, &p->x);
+#endif
     fe_add(&gap, &gap, &curve_b);
     fe_sqr(&p->z, &p->y);
     fe_sub(&gap, &gap, &p->z);
@@ -59,16 +61,20 @@ static inline void point_cswap(jacobian *p, jacobian *q, unsigned mask)
     fe_cswap(&p->z, &q->z, mask);
 }
 
-/* 4M + 4S + 12A. */
+/* 4M + 4S + 12A, or 3M + 4S + 10A for a = 0. */
 NO_INLINE void point_double(jacobian *p)
 {
     fe slope, t;
+#if CURVE_A == 0
+    fe_sqr(&t, &p->x);
+#else
     fe_sqr(&t, &p->z);
     fe_sub(&slope, &p->x, &t);
     fe_add(&t, &p->x, &t);
     fe_mul(&t, &slope, &t);
+#endif
     fe_add(&slope, &t, &t);
-    fe_add(&slope, &slope, &t); /* 3 (x^2 - z^4) */
+    fe_add(&slope, &slope, &t); /* 3 x^2 + a z^4 */
     fe_mul(&p->z, &p->z, &p->y);
     fe_add(&p->z, &p->z, &p->z);
     fe_sqr(&p->y, &p->y);
@@ -85,7 +91,10 @@ NO_INLINE void point_double(jacobian *p)
     fe_sub(&p->y, &t, &p->y);
 }
 
-/* p += q, and q is destroyed. Where the two share their x, z becomes 0. 12M + 4S + 7A. */
+/*
+ * p += q, and q is destroyed. 12M + 4S + 7A.
+ * Where the two share their x, z becomes 0, and so does x if they are equal.
+ */
 NO_INLINE void point_add(jacobian *p, jacobian *q)
 {
     fe t;

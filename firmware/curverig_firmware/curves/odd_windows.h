@@ -1,5 +1,5 @@
 /*
- * Prime-order Weierstrass curves with a = -3, by regular windows of odd signed digits.
+ * Prime-order Weierstrass curves, by regular windows of odd signed digits.
  *
  * An odd k below 2^n is the sum of s_i 2^i, with s_i = +1 where bit i + 1 of k + 2^n is set and -1
  * where it is clear. So each window is an odd digit, and each partial sum m is odd and positive.

@@ -38,10 +38,16 @@
 extern "C" {
 #endif
 
-/* Returns 0, or nonzero to refuse the input. The buffers are word-aligned and do not overlap. */
+/*
+ * An image defines the function of its operation. Each returns 0, or nonzero to refuse the input.
+ * The buffers are word-aligned and do not overlap. A message has 32 bytes, and for ECDSA is the digest.
+ */
 int curverig_scalarmult(uint8_t *result, const uint8_t *scalar, const uint8_t *point);
+int curverig_keygen(uint8_t *public_key, const uint8_t *secret_key);
+int curverig_sign(uint8_t *signature, const uint8_t *secret_key, const uint8_t *public_key, const uint8_t *message);
+int curverig_verify(const uint8_t *signature, const uint8_t *public_key, const uint8_t *message);
 
-/* Bytes for masking, from the host's seed. Statistically good and repeatable, but not for keys. */
+/* Bytes for masks and nonces, from the host's seed. Statistically good and repeatable, but only for tests. */
 void curverig_random(uint8_t *out, size_t length);
 
 #ifdef __cplusplus

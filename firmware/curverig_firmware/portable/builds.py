@@ -8,6 +8,7 @@ from curverig_common.curves import CURVES, Curve
 from curverig_firmware.curves.formulas import Field, byte_list, formula_recipe, small_constant, widest_window
 from curverig_firmware.fit import free_ram
 from curverig_firmware.recipe import Generated, Recipe
+from curverig_firmware.signatures.recipes import key_operations, protocol_recipe
 from curverig_firmware.sources import header
 
 HERE = Path(__file__).parent
@@ -15,10 +16,10 @@ HERE = Path(__file__).parent
 
 def recipes(board: Board) -> Iterator[Recipe]:
     for curve in CURVES.values():
-        if curve.name in ("secp256k1", "ed25519"):
-            continue
         field = portable_field(board, curve)
         yield formula_recipe(curve, "portable", field, widest_window(curve, field, free_ram(board, curve)))
+        for operation in key_operations(curve):
+            yield protocol_recipe(board, curve, "portable", field, operation)
 
 
 def portable_field(board: Board, curve: Curve) -> Field:

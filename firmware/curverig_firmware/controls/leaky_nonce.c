@@ -1,0 +1,26 @@
+/* A control: an ECDSA signer whose loop starts at the nonce's highest set bit, as those that Minerva broke did. */
+#include "signatures/ecdsa_sign.h"
+
+/* Doubles and always adds. The addition fails only for the order less 1, at the last bit, which drops it. */
+NO_INLINE void multiply_base(jacobian *p, const residue *nonce)
+{
+    secret_scalar k;
+    jacobian base, sum, addend;
+    scalar_from_residue(&k, nonce);
+    load_base(&base.x, &base.y);
+    fe_set_one(&base.z);
+
+    int position = SCALAR_BITS - 1;
+    for (;; position--)
+        if (hidden(scalar_bits(&k, position, 1))) /* The leak. */
+            break;
+
+    point_copy(p, &base);
+    while (--position >= 0) {
+        point_double(p);
+        point_copy(&sum, p);
+        point_copy(&addend, &base);
+        point_add(&sum, &addend);
+        point_cswap(p, &sum, mask_from_bit(scalar_bits(&k, position, 1)));
+    }
+}

@@ -1,0 +1,1 @@
+"""Key generation, ECDSA and Ed25519, over any field."""

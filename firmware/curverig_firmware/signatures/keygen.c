@@ -1,0 +1,9 @@
+/* Where the secret key is a scalar, the public key is its product with the base point. */
+#include "curverig.h"
+#include "signature_parameters.h"
+
+int curverig_keygen(uint8_t *public_key, const uint8_t *secret_key)
+{
+    static const _Alignas(unsigned) uint8_t base[] = {CURVE_BASE};
+    return curverig_scalarmult(public_key, secret_key, base);
+}

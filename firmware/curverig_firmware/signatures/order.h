@@ -1,0 +1,44 @@
+/*
+ * Arithmetic modulo the group's order n. R is 256^ORDER_BYTES.
+ *
+ * All routines are constant-time, and give a result below n. A result may be any operand.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "curve_parameters.h"
+#include "signature_parameters.h"
+
+/* A little-endian number below R. */
+typedef struct {
+    _Alignas(unsigned) uint8_t byte[ORDER_BYTES];
+} residue;
+
+/* r = a + b, for a and b below n. */
+void order_add(residue *r, const residue *a, const residue *b);
+
+/* r = a * b / R, where a or b is below n. */
+void order_mul(residue *r, const residue *a, const residue *b);
+
+/* r = a * R, for any a. */
+void order_times_radix(residue *r, const residue *a);
+
+/* r = a, for any a. */
+void order_reduce(residue *r, const residue *a);
+
+/* r = R / a, so that order_mul by it divides by a. For any a that n does not divide. */
+void order_reciprocal(residue *r, const residue *a);
+
+/* Reads `length` bytes, up to ORDER_BYTES, and does not reduce them. */
+static inline void residue_from_little_endian(residue *r, const uint8_t *bytes, unsigned length)
+{
+    for (unsigned i = 0; i < ORDER_BYTES; i++)
+        r->byte[i] = i < length ? bytes[i] : 0;
+}
+
+static inline void residue_from_big_endian(residue *r, const uint8_t *bytes, unsigned length)
+{
+    for (unsigned i = 0; i < ORDER_BYTES; i++)
+        r->byte[i] = i < length ? bytes[length - 1 - i] : 0;
+}

@@ -1,0 +1,80 @@
+"""Makes the recipes for `keygen`, `sign` and `verify` from a curve and a field."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from curverig_common.boards import Board
+from curverig_common.curves import Curve
+from curverig_firmware.curves.formulas import Field, byte_list, formula_recipe, widest_window
+from curverig_firmware.curves.powers import power_source
+from curverig_firmware.fit import free_ram
+from curverig_firmware.recipe import Generated, Recipe, SourceFile
+from curverig_firmware.signatures.sha512 import constants_header
+from curverig_firmware.sources import header
+
+HERE = Path(__file__).parent
+
+
+class _Protocol(NamedTuple):
+    formulas: Path | None
+    """Includes the shape's own C file, and so takes its place."""
+    sources: Sequence[SourceFile]
+    elements: dict[str, int]
+    """For each operation, the RAM that it takes beyond a scalar multiplication, in field elements."""
+    flash_bytes: int = 0
+
+
+def _protocol(curve: Curve) -> _Protocol | None:
+    if curve.name == "ed25519":
+        root_power = Generated("root_power.c", lambda: power_source("fe_root_power", (curve.p - 5) // 8))
+        hashing: list[SourceFile] = [Generated("sha512_constants.h", constants_header), HERE / "sha512.c"]
+        sources = [HERE / "order.c", root_power, *hashing]
+        return _Protocol(HERE / "ed25519.c", sources, {"keygen": 8, "sign": 10, "verify": 14}, 12_288)
+    if curve.form == "weierstrass":
+        sources = [HERE / "order.c", HERE / "keygen.c"]
+        return _Protocol(HERE / "ecdsa.c", sources, {"keygen": 2, "sign": 10, "verify": 12}, 4096)
+    return _Protocol(None, [HERE / "keygen.c"], {"keygen": 1}) if curve.form == "rfc7748" else None
+
+
+def key_operations(curve: Curve) -> list[str]:
+    """Those for which `protocol_recipe` has sources."""
+    return list(protocol.elements) if (protocol := _protocol(curve)) else []
+
+
+def protocol_recipe(
+    board: Board, curve: Curve, variant: str, field: Field, operation: str, formulas: Path | None = None
+) -> Recipe:
+    """With the widest window that fits. `formulas` replaces the protocol's own C file."""
+    protocol = _protocol(curve)
+    assert protocol, f"there are no sources for {operation} on {curve.name}"
+    own_ram = protocol.elements[operation] * field.element_bytes
+    window = widest_window(curve, field, free_ram(board, curve, operation) - own_ram)
+    recipe = formula_recipe(curve, variant, field, window, formulas or protocol.formulas)
+    parameters = Generated("signature_parameters.h", lambda: header(_parameters(board, curve, field)))
+    return replace(
+        recipe,
+        operation_name=operation,
+        sources=[parameters, *recipe.sources, *protocol.sources],
+        routines=(),
+        flash_bytes=recipe.flash_bytes + protocol.flash_bytes,
+        ram_bytes=recipe.ram_bytes + own_ram,
+    )
+
+
+def _parameters(board: Board, curve: Curve, field: Field) -> dict[str, object]:
+    n, p = curve.order, curve.p
+    size = curve.bytes + -curve.bytes % board.architecture.int_bytes
+    parameters: dict[str, object] = {
+        "CURVE_BASE": ", ".join(f"{byte:#04x}" for byte in curve.base),
+        "ORDER_BYTES": size,
+        "ORDER_LIMB_BITS": board.architecture.limb_bits,
+        "ORDER_LESS_TWO": byte_list(n - 2, curve.bytes),
+        "ORDER_RADIX_SQUARED": byte_list(256 ** (2 * size) % n, size),
+        "ORDER_NEGATIVE_INVERSE": f"{pow(-n, -1, 2**board.architecture.limb_bits)}u",
+    }
+    if p % 8 == 5:
+        # 2 is not a square modulo such a prime.
+        parameters["FIELD_ROOT_OF_MINUS_ONE"] = byte_list(pow(2, (p - 1) // 4, p) * field.radix % p, size)
+    return parameters
