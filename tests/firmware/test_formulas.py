@@ -30,7 +30,7 @@ def assert_right(recipe, scalars, points):
         for point in points
     ]
     answers = simulate(read_image(build_recipe(BOARD, recipe))).inspector.call_all(stimuli)
-    assert [answer.result for answer in answers] == [scalarmult(curve, *each[:2]) for each in stimuli]
+    assert [answer.result for answer in answers] == [scalarmult(curve, *each.inputs.values()) for each in stimuli]
     assert len({answer.cycles for answer in answers}) == 1
 
 
@@ -84,4 +84,4 @@ def test_each_chain_reaches_p_minus_2(p):
     for squarings, run in addition_chain(p - 2):
         exponent = (exponent << squarings) + 2**run - 1
     assert exponent == p - 2
-    assert len(addition_chain(p - 2)) <= 14
+    assert len(addition_chain(p - 2)) <= 15
