@@ -24,7 +24,6 @@ def operation_macros(board: Board, operation: Operation) -> dict[str, object]:
     inputs = [variable[buffer.name] for buffer in operation.inputs]
     arguments = [variable[buffer.name] for buffer in operation.buffers]
     arguments += ["0"] * (_USUAL_ARGUMENTS - len(arguments))
-    ram = board.architecture.data_space.start + board.ram.start
     macros: dict[str, object] = {
         **{f"CURVERIG_{buffer.name.upper()}_BYTES": buffer.size for buffer in operation.inputs},
         "CURVERIG_X_ONLY": int(operation.x_only),
@@ -39,9 +38,7 @@ def operation_macros(board: Board, operation: Operation) -> dict[str, object]:
         "CURVERIG_OUTPUT": variable[operation.output.name] if operation.output else 0,
         "CURVERIG_OUTPUT_BYTES": operation.output_bytes,
         "CURVERIG_TABLE_ENTRIES": len(table),
-        "CURVERIG_TABLE": ", ".join(
-            f"{variable[each.name]} + ({_signed(table_entry(each) - ram)})" for each in table
-        ),
+        "CURVERIG_TABLE": _table_words(board, {variable[each.name]: table_entry(each) for each in table}),
     }
     if middle := inputs[1:-1]:
         macros["CURVERIG_MIDDLE_INPUTS(X)"] = " ".join(
@@ -50,6 +47,16 @@ def operation_macros(board: Board, operation: Operation) -> dict[str, object]:
     if operation.name != DEFAULT_OPERATION:
         macros["CURVERIG_OPERATION"] = f'"{operation.name}"'
     return macros
+
+
+def _table_words(board: Board, entries: dict[str, int]) -> str:
+    """What follows `.long`: each entry plus its variable's offset in RAM."""
+    ram = board.architecture.data_space.start + board.ram.start
+    if board.architecture.name == "avr" and max(entries.values()) >> 31:
+        # lld refuses an AVR word whose top bit is set, so it goes as halves. `$` ends a statement.
+        halves = (f"{name} - {ram}, {entry >> 16}" for name, entry in entries.items())
+        return f"$ .short {', '.join(halves)}"
+    return ", ".join(f"{name} + ({_signed(entry - ram)})" for name, entry in entries.items())
 
 
 def _signed(word: int) -> int:
