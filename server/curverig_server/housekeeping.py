@@ -10,7 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 
 from curverig_common.errors import CurverigError
-from curverig_server.builds.captures import drop_capture_files
+from curverig_server.builds.captures import give_up_old_captures
 from curverig_server.builds.webhook import announce_finished_builds
 from curverig_server.queue.leasing import expire_one_lease
 from curverig_server.queue.schedules import run_due_schedules
@@ -45,7 +45,7 @@ def housekeeping(service: Service) -> Iterator[None]:
         (run_due_schedules, 5),
         (announce_finished_builds, 1),
         (drop_job_files, 30),
-        (drop_capture_files, 30),
+        (give_up_old_captures, 30),
         (drop_firmware, 3600),
     ]
     stop = threading.Event()

@@ -15,7 +15,8 @@ NEEDS = {
         GET /api/v1/tables/leakage, GET /api/v1/captures, GET /api/v1/captures/{capture}""",
     "submit": """
         POST /api/v1/builds, POST /api/v1/builds/{build}/cancel, POST /api/v1/builds/{build}/extend,
-        POST /api/v1/captures, POST /api/v1/schedules, DELETE /api/v1/schedules/{schedule},
+        POST /api/v1/captures, POST /api/v1/captures/{capture}/cancel,
+        POST /api/v1/schedules, DELETE /api/v1/schedules/{schedule},
         PATCH /api/v1/tables/claims, PATCH /api/v1/tables/records, PATCH /api/v1/tables/leakage""",
     "agent": """
         POST /api/v1/capture-leases, GET /api/v1/capture-leases/{lease}/files/{part},

@@ -28,16 +28,20 @@ def test_schemathesis_finds_no_fault(server, tmp_path, examples):
         worker.finish(worker.lease())
     server.submit("tvla")
     lease, idle = worker.lease(), server.worker("idle")
+    for _ in range(2):
+        server.http.post("/api/v1/captures", files={"fixed": b"1", "random": b"2"})
+    of_capture = server.client.read_json("POST", "/capture-leases")["id"]
     spare = server.http.post("/api/v1/tokens", json={"name": "spare", "scopes": ["read"]}).json()["id"]
     (tmp_path / "schemathesis.toml").write_text(
         f"""
         [dictionaries]
         builds = {{ values = [1, 2] }}
-        leases = {{ values = ["{lease.id}"] }}
+        leases = {{ values = ["{lease.id}", "{of_capture}"] }}
         workers = {{ values = ["{idle.id}"] }}
         [parameters]
         "path.token" = {spare}
         "path.build" = {{ dictionary = "builds", probability = 0.7 }}
+        "path.capture" = {{ dictionary = "builds", probability = 0.7 }}
         "path.baseline" = {{ dictionary = "builds", probability = 0.7 }}
         "path.lease" = {{ dictionary = "leases", probability = 0.7 }}
         "path.worker" = {{ dictionary = "workers", probability = 0.7 }}

@@ -9,6 +9,7 @@ import pytest
 
 from curverig_common.api.client import Client, Refused
 from curverig_common.api.messages import BenchOffer, Registration
+from curverig_common.image.descriptor import UNDERSTOOD
 from tests.support.captures import labelled_traces
 from tests.support.processes import CURVERIG, await_health, curverig, environment, free_port, running
 from tests.support.releases import install_first_release, install_later_release
@@ -205,9 +206,9 @@ def test_the_first_releases_digest_of_a_request_stands(first, elf, server):
 
 def test_a_later_agent_may_offer_what_this_server_does_not_know(server):
     offer = BenchOffer(name="one", board="stm32l053", source="simulated", jobs=["bench", "glitch"])
-    registration = Registration(agent="later", benches=[offer], understands=["warmth"]).model_dump(
-        mode="json"
-    )
+    registration = Registration(
+        agent="later", benches=[offer], understands=[*UNDERSTOOD, "warmth"]
+    ).model_dump(mode="json")
     worker = server.client.read_json("POST", "/workers", json=registration | {"mood": "eager"})["worker"]
     build = server.submit()
     assert server.client.read_json("POST", f"/workers/{worker}/lease", json={})["build"] == build

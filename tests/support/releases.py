@@ -26,7 +26,7 @@ _ADDITIONS = [
         '    warmth: int = Field(20, description="Degrees")\n    max_cycles: Annotated',
     ),
     (
-        "api/captures.py",
+        "jobs/capture.py",
         "\n    @field_validator(",
         '    smooth: int = Field(0, description="Samples")\n\n    @field_validator(',
     ),

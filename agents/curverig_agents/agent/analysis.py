@@ -1,30 +1,51 @@
 """The process that analyses one uploaded capture, in the folder that an analyst has filled."""
 
 import os
+import re
 import resource
 import sys
 from contextlib import suppress
 from pathlib import Path
 
-from curverig_agents.agent.analyst import LEASE_FILE, OUTCOME_FILE, file_path
-from curverig_agents.leakage.recorded import analyse_files
-from curverig_common.api.captures import CaptureLease, CaptureOutcome
-from curverig_common.api.messages import MAX_TEXT
+from curverig_agents.jobs.context import JobContext
+from curverig_common.api.captures import CaptureLease
+from curverig_common.api.messages import MAX_TEXT, Outcome
+from curverig_common.api.report import Progress
 from curverig_common.errors import CurverigError
+from curverig_common.jobs.capture import Part
+
+LEASE_FILE, OUTCOME_FILE = "lease.json", "outcome.json"
+
+
+def file_path(lease: CaptureLease, part: Part) -> Path:
+    """Each file is alone in its folder, so that none can name another."""
+    return Path(part, re.sub(r"^\.*$|[^\w.-]", "_", lease.files[part][-100:], flags=re.ASCII))
+
+
+class _Printing(JobContext):
+    def progress(self, progress: Progress) -> None:
+        print(progress.model_dump_json(), flush=True)
+
+    def log(self, line: str) -> None:
+        print(line, flush=True)
 
 
 def main(folder: Path, most_gib: int) -> None:
+    # The agent imports this module too, and has no use for the formats' libraries.
+    from curverig_agents.leakage.recorded import analyse_files
+
     with suppress(ValueError):  # The limit is lower already.
         resource.setrlimit(resource.RLIMIT_DATA, (most_gib << 30, most_gib << 30))
     os.chdir(folder)  # So that messages name the files as their user knows them.
     lease = CaptureLease.model_validate_json(Path(LEASE_FILE).read_bytes())
     try:
         files = {part: file_path(lease, part) for part in lease.files}
-        outcome = CaptureOutcome(tvla=analyse_files(files, lease.options))
+        outcome = Outcome(state="done", result=analyse_files(files, lease.options, _Printing()))
     except CurverigError as error:
-        outcome = CaptureOutcome(error=str(error)[:MAX_TEXT].encode(errors="replace").decode())
+        outcome = Outcome(state="failed", error=str(error)[:MAX_TEXT].encode(errors="replace").decode())
     except MemoryError:
-        outcome = CaptureOutcome(error=f"its analysis needs over {most_gib} GiB: run curverig tvla locally")
+        cause = f"its analysis needs over {most_gib} GiB: run curverig tvla locally"
+        outcome = Outcome(state="failed", error=cause)
     Path(OUTCOME_FILE).write_text(outcome.model_dump_json(), "utf-8")
 
 

@@ -1,91 +1,108 @@
-"""The loop that analyses uploaded captures, one at a time. It needs no bench."""
+"""The worker that analyses uploaded captures. It needs no bench."""
 
-import logging
 import os
-import re
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from curverig_agents.agent.contact import Stopped, heartbeats, persistently
-from curverig_common.api.captures import CaptureLease, CaptureOptions, CaptureOutcome, Part
-from curverig_common.api.client import Client, Refused, ServerUnreachable
-from curverig_common.api.messages import Understanding
-
-log = logging.getLogger(__name__)
+from curverig_agents.agent.analysis import LEASE_FILE, OUTCOME_FILE, file_path
+from curverig_agents.agent.attempt import Attempt
+from curverig_agents.agent.contact import persistently
+from curverig_agents.agent.worker import Agent, Worker
+from curverig_common.api.captures import CaptureLease
+from curverig_common.api.client import Refused
+from curverig_common.api.messages import Outcome, Understanding
+from curverig_common.api.report import Progress
+from curverig_common.errors import BenchError, CurverigError
+from curverig_common.jobs.base import Result
+from curverig_common.jobs.capture import CAPTURE, Part
 
 _MOST_SECONDS, _MOST_GIB = 3600, 8
 # Uploads are rare, and a busy agent asks too: at the workers' pace, asking would be most of a server's load.
 _SLOWER_THAN_WORKERS = 10
-LEASE_FILE, OUTCOME_FILE = "lease.json", "outcome.json"
 
 
-def file_path(lease: CaptureLease, part: Part) -> Path:
-    """Each file is alone in its folder, so that none can name another."""
-    return Path(part, re.sub(r"^\.*$|[^\w.-]", "_", lease.files[part][-100:], flags=re.ASCII))
-
-
-class Analyst:
-    def __init__(self, client: Client, stop: threading.Event, poll_seconds: float) -> None:
-        self._client, self._stop, self._pause = client, stop, _SLOWER_THAN_WORKERS * poll_seconds
-
-    def serve(self) -> None:
-        while not self._stop.wait(self._pause):
-            try:
-                while not self._stop.is_set() and (lease := persistently(self._lease, self._stop)):
-                    self._attempt(lease)
-            except (Refused, OSError, ValueError) as error:  # The lease runs out, and another follows.
-                log.warning("a capture must wait", extra={"cause": str(error)})
+class Analyst(Worker[CaptureLease, Attempt]):
+    def __init__(self, agent: Agent) -> None:
+        super().__init__(agent, _SLOWER_THAN_WORKERS * agent.settings.poll_seconds)
 
     def _lease(self) -> CaptureLease | None:
-        request = Understanding(understands=CaptureOptions.understood())
-        answer = self._client.request("POST", "/capture-leases", request).json()
+        answer = self._ask("/capture-leases", Understanding(understands=CAPTURE.options.understood()))
         return CaptureLease.model_validate(answer) if answer else None
 
-    def _attempt(self, lease: CaptureLease) -> None:
-        url = f"/capture-leases/{lease.id}"
-        with (
-            tempfile.TemporaryDirectory(prefix="curverig-") as name,
-            heartbeats(partial(self._beat, url), lease.seconds / 4),
-        ):
-            folder = Path(name)
-            for part in lease.files:
-                path = folder / file_path(lease, part)
-                path.parent.mkdir()
-                persistently(partial(self._client.download, f"{url}/files/{part}", path), self._stop)
-            (folder / LEASE_FILE).write_text(lease.model_dump_json())
-            outcome = self._analyse(folder)
-            persistently(lambda: self._client.request("POST", f"{url}/outcome", outcome), self._stop)
-        log.info("capture analysed", extra={"capture": lease.capture})
+    def _begin(self, lease: CaptureLease) -> Attempt:
+        return Attempt(self._agent.client, lease.id, CAPTURE, self._agent.stop)
 
-    def _analyse(self, folder: Path) -> CaptureOutcome:
-        """In a process of its own, without the token: a damaged file may crash or hang its C library."""
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("CURVERIG_")}
-        command = [sys.executable, "-P", "-m", "curverig_agents.agent.analysis", str(folder), str(_MOST_GIB)]
-        deadline = time.monotonic() + _MOST_SECONDS
-        # Its own session keeps the terminal's Ctrl-C from failing the capture.
-        with subprocess.Popen(
-            command, env=environment | {"TMPDIR": str(folder)}, start_new_session=True
-        ) as process:
+    def _run(self, lease: CaptureLease, attempt: Attempt) -> Result:
+        try:
+            with tempfile.TemporaryDirectory(prefix="curverig-") as name:
+                folder = Path(name)
+                for part in lease.files:
+                    self._fetch(lease, part, folder / file_path(lease, part), attempt)
+                (folder / LEASE_FILE).write_text(lease.model_dump_json(), "utf-8")
+                return _analyse(folder, attempt)
+        except (Refused, OSError) as error:  # Such as this agent's full disk.
+            raise BenchError(f"{self._agent.settings.name} could not take it: {error}") from None
+
+    def _fetch(self, lease: CaptureLease, part: Part, path: Path, attempt: Attempt) -> None:
+        def watch(size: int) -> None:
+            attempt.progress(Progress(done=0, note=f"fetching {part}: {size:,} bytes"))
+
+        path.parent.mkdir()
+        url = f"/capture-leases/{lease.id}/files/{part}"
+        persistently(partial(self._agent.client.download, url, path, watch), self._agent.stop)
+        attempt.log(f"{self._agent.settings.name} fetched {part}: {path.stat().st_size:,} bytes")
+
+
+def _analyse(folder: Path, attempt: Attempt) -> Result:
+    """In a process of its own, without the token: a damaged file may crash or hang its C library."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("CURVERIG_")}
+    deadline = time.monotonic() + _MOST_SECONDS
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "curverig_agents.agent.analysis", str(folder), str(_MOST_GIB)],
+        env=environment | {"TMPDIR": str(folder), "PYTHONIOENCODING": "utf-8:replace"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+        start_new_session=True,  # Or the terminal's Ctrl-C would fail the capture.
+    ) as process:
+        assert process.stdout
+        output = _Output(process.stdout, attempt)
+        output.start()
+        try:
+            while process.poll() is None:
+                attempt.progress(output.progress)
+                if time.monotonic() > deadline:
+                    raise CurverigError("its analysis took over an hour: run curverig tvla locally")
+                time.sleep(0.1)
+        finally:
+            process.kill()
+            output.join()
+    if process.returncode:
+        raise CurverigError(f"its reader crashed, with status {process.returncode}")
+    outcome = Outcome.model_validate_json((folder / OUTCOME_FILE).read_bytes())
+    if outcome.result is None:
+        raise CurverigError(outcome.error)
+    return outcome.result
+
+
+class _Output(threading.Thread):
+    """Reads what the analysis prints: its progress as JSON, and any other line for the log."""
+
+    def __init__(self, lines: Iterable[str], attempt: Attempt) -> None:
+        super().__init__(name="analysis output", daemon=True)
+        self._lines, self._attempt = lines, attempt
+        self.progress = Progress(done=0, note="reading the files")
+
+    def run(self) -> None:
+        for line in self._lines:
             try:
-                while process.poll() is None:
-                    if self._stop.wait(0.1):
-                        raise Stopped
-                    if time.monotonic() > deadline:
-                        return CaptureOutcome(
-                            error="its analysis took over an hour: run curverig tvla locally"
-                        )
-            finally:
-                process.kill()
-        if process.returncode:
-            return CaptureOutcome(error=f"its reader crashed, with status {process.returncode}")
-        return CaptureOutcome.model_validate_json((folder / OUTCOME_FILE).read_bytes())
-
-    def _beat(self, url: str) -> None:
-        with suppress(Refused, ServerUnreachable):
-            self._client.request("POST", f"{url}/heartbeat")
+                self.progress = Progress.model_validate_json(line)
+            except ValueError:
+                self._attempt.log(line.rstrip())

@@ -4,6 +4,7 @@ import hashlib
 import threading
 import time
 from http import HTTPStatus
+from uuid import UUID
 
 from curverig_agents.agent.contact import Stopped, persistently
 from curverig_agents.jobs.context import JobContext
@@ -11,6 +12,7 @@ from curverig_common.api.client import Client, Refused, ServedFiles, ServerUnrea
 from curverig_common.api.messages import MAX_LOG_LINES, MAX_TEXT, Heartbeat, HeartbeatReply, Lease
 from curverig_common.api.report import Progress
 from curverig_common.errors import CurverigError
+from curverig_common.jobs.base import JobKind
 from curverig_common.jobs.catalogue import JOBS
 
 
@@ -32,17 +34,11 @@ class _PatientFiles:
 
 
 class Attempt(JobContext):
-    def __init__(
-        self, client: Client, lease: Lease, stop: threading.Event, checkpoint_seconds: float
-    ) -> None:
-        self.checkpoint_seconds = checkpoint_seconds
-        self._client, self._lease, self._stop = client, lease, stop
-        self._path = f"/leases/{lease.id}"
-        self._files = _PatientFiles(client, self._path, stop)
-        if lease.keep_traces:
-            self.trace_files = _PatientFiles(client, f"{self._path}/traces", stop)
-        if lease.seconds_to_deadline is not None:
-            self.deadline = time.monotonic() + lease.seconds_to_deadline
+    """Carries progress and the log to the server, and stops the job once its lease or the agent has ended."""
+
+    def __init__(self, client: Client, lease: UUID, kind: JobKind, stop: threading.Event) -> None:
+        self._client, self._kind, self._stop = client, kind, stop
+        self._path = f"/leases/{lease}"
         self._progress: Progress | None = None
         self._lines: list[str] = []
         self._lost = self._giving_way = False
@@ -65,23 +61,42 @@ class Attempt(JobContext):
     def unsent_log(self) -> list[str]:
         return self._lines[-MAX_LOG_LINES:]
 
-    def firmware(self) -> bytes:
-        firmware = self._download("firmware", self._lease.firmware_sha256)
-        if firmware is None:
-            raise CurverigError("the server's copy of the firmware is missing or damaged: submit it again")
-        return firmware
-
     def progress(self, progress: Progress) -> None:
         if self._lost:
             raise LeaseLost
         if self._stop.is_set():
-            if not JOBS[self._lease.job].resumes:
+            if not self._kind.resumes:
                 raise Stopped
             self._give_way()
         self._progress = progress
 
     def log(self, line: str) -> None:
         self._lines.append(line[:MAX_TEXT])
+
+    def _give_way(self) -> None:
+        """The campaign saves at its next chance, and goes no further."""
+        self._giving_way, self.checkpoint_seconds = True, 0
+
+
+class BenchAttempt(Attempt):
+    """At a build's job, which also has firmware, checkpoints and raw traces."""
+
+    def __init__(
+        self, client: Client, lease: Lease, stop: threading.Event, checkpoint_seconds: float
+    ) -> None:
+        super().__init__(client, lease.id, JOBS[lease.job], stop)
+        self._lease, self.checkpoint_seconds = lease, checkpoint_seconds
+        self._files = _PatientFiles(client, self._path, stop)
+        if lease.keep_traces:
+            self.trace_files = _PatientFiles(client, f"{self._path}/traces", stop)
+        if lease.seconds_to_deadline is not None:
+            self.deadline = time.monotonic() + lease.seconds_to_deadline
+
+    def firmware(self) -> bytes:
+        firmware = self._download("firmware", self._lease.firmware_sha256)
+        if firmware is None:
+            raise CurverigError("the server's copy of the firmware is missing or damaged: submit it again")
+        return firmware
 
     def load_checkpoint(self) -> bytes | None:
         if self._lease.checkpoint_sha256 is None:
@@ -100,10 +115,6 @@ class Attempt(JobContext):
                 return
         if self._giving_way:
             raise Stopped
-
-    def _give_way(self) -> None:
-        """The campaign saves at its next chance, and goes no further."""
-        self._giving_way, self.checkpoint_seconds = True, 0
 
     def _download(self, name: str, sha256: str) -> bytes | None:
         content = self._files.read(name)

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Self
 
 from curverig_agents.agent.analyst import Analyst
+from curverig_agents.agent.bench_worker import BenchWorker
 from curverig_agents.agent.contact import Stopped
 from curverig_agents.agent.outbox import Outbox
-from curverig_agents.agent.worker import AgentSettings, Worker
+from curverig_agents.agent.worker import Agent, AgentSettings
 from curverig_agents.benches.base import Bench
 from curverig_agents.benches.simulated import SimulatedBench
 from curverig_common.api.client import Client
@@ -30,15 +31,12 @@ class RunningAgent:
         self._threads: list[threading.Thread] = []
         self._failure: Exception | None = None
         self._outbox = Outbox(folder, client, self._stop)
-        self._analyst = Analyst(client, self._stop, settings.poll_seconds)
+        agent = Agent(settings, client, self._outbox, self._note_contact, self._stop)
         # A simulated job uses every core, so the simulated benches take turns.
         simulated: list[Bench] = [bench for bench in benches if isinstance(bench, SimulatedBench)]
         groups = [simulated, *([bench] for bench in benches if bench not in simulated)]
-        self._workers = [
-            Worker(settings, client, group, self._outbox, self._note_contact, self._stop)
-            for group in groups
-            if group
-        ]
+        self._workers: list[Analyst | BenchWorker] = [Analyst(agent)]
+        self._workers += [BenchWorker(agent, group) for group in groups if group]
 
     def __enter__(self) -> Self:
         self._cleanup = ExitStack()
@@ -69,7 +67,6 @@ class RunningAgent:
     def _begin(self) -> None:
         # First, since the server takes a request for a lease to mean that the last was abandoned.
         self._outbox.deliver_leftovers()
-        self._start(self._analyst.serve)
         for worker in self._workers:
             self._start(worker.serve)
 

@@ -1,40 +1,35 @@
-"""The loop that serves one group of benches: lease, run, deliver, and on to the next."""
+"""The loop of every worker: lease, run, deliver, and on to the next."""
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
-from importlib.metadata import version
-from uuid import UUID
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
 
 from curverig_agents.agent.attempt import Attempt, LeaseLost
 from curverig_agents.agent.contact import Stopped, heartbeats, persistently
 from curverig_agents.agent.outbox import Outbox
 from curverig_agents.benches.base import Bench
-from curverig_agents.benches.simulated import SimulatedBench
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.run import run_job
+from curverig_common.api.captures import CaptureLease
 from curverig_common.api.client import Client, Refused
-from curverig_common.api.messages import (
-    MAX_TEXT,
-    BenchOffer,
-    Lease,
-    LeaseRequest,
-    Outcome,
-    Registered,
-    Registration,
-)
+from curverig_common.api.messages import MAX_TEXT, Lease, Outcome
 from curverig_common.errors import BenchError, CurverigError
-from curverig_common.image.descriptor import UNDERSTOOD
-from curverig_common.image.reader import Image, read_image
+from curverig_common.image.reader import Image
 from curverig_common.jobs.base import Result
 from curverig_common.jobs.options import JobName, Options
 
 log = logging.getLogger(__name__)
 
-_RELEASE = version("curverig")
 _HEARTBEAT_SECONDS = 1.0
+
+AnyLease = TypeVar("AnyLease", bound=Lease | CaptureLease)
+AnyAttempt = TypeVar("AnyAttempt", bound=Attempt)
 
 
 @dataclass(frozen=True)
@@ -45,83 +40,75 @@ class AgentSettings:
     run: Callable[[JobName, Bench, Image, Options, JobContext], Result] = run_job
 
 
-class Worker:
-    def __init__(
-        self,
-        settings: AgentSettings,
-        client: Client,
-        benches: Sequence[Bench],
-        outbox: Outbox,
-        note_contact: Callable[[], None],
-        stop: threading.Event,
-    ) -> None:
-        self._settings, self._client, self._outbox, self._stop = settings, client, outbox, stop
-        self._note_contact = note_contact
-        self._benches = {bench.name: bench for bench in benches}
-        self._id: UUID | None = None
-        self._offers: list[BenchOffer] = []
-        self._image: Image | None = None
+@dataclass(frozen=True)
+class Agent:
+    """What an agent's workers share."""
+
+    settings: AgentSettings
+    client: Client
+    outbox: Outbox
+    note_contact: Callable[[], None]
+    stop: threading.Event
+
+
+class Worker(ABC, Generic[AnyLease, AnyAttempt]):
+    """Runs one job at a time."""
+
+    def __init__(self, agent: Agent, poll_seconds: float) -> None:
+        self._agent, self._poll_seconds = agent, poll_seconds
 
     def serve(self) -> None:
         """Until told to stop. Raises Refused if the server will not have this agent."""
-        while not self._stop.is_set():
-            lease = persistently(self._lease, self._stop)
-            if lease is None:
-                self._stop.wait(self._settings.poll_seconds)
-            else:
-                self._attempt(lease)
+        stop = self._agent.stop
+        while not stop.is_set():
+            lease = persistently(self._lease, stop)
+            # A pause after a setback lets another agent take the job.
+            if lease is None or self._attempt(lease).state == "retry":
+                stop.wait(self._poll_seconds)
 
-    def _attempt(self, lease: Lease) -> None:
-        about = {"build": lease.build, "job": lease.job, "bench": lease.bench}
-        log.info("job begun", extra=about)
-        attempt = Attempt(self._client, lease, self._stop, self._settings.checkpoint_seconds)
+    @abstractmethod
+    def _lease(self) -> AnyLease | None: ...
 
-        def beat() -> None:
-            if attempt.beat():
-                self._note_contact()
+    @abstractmethod
+    def _begin(self, lease: AnyLease) -> AnyAttempt: ...
 
-        with heartbeats(beat, min(_HEARTBEAT_SECONDS, lease.seconds / 4)):
-            outcome = self._run(lease, attempt)
-        log.info("job over", extra={**about, "state": outcome.state, "error": outcome.error})
-        outcome.log = attempt.unsent_log()
-        self._outbox.deliver(lease.id, outcome)
+    @abstractmethod
+    def _run(self, lease: AnyLease, attempt: AnyAttempt) -> Result:
+        """Raises BenchError where another attempt may do better."""
 
-    def _lease(self) -> Lease | None:
-        # First, since trying a board is how a bench finds out that it is emulated.
-        problems = {name: why[:MAX_TEXT] for name, bench in self._benches.items() if (why := bench.problem())}
-        offers = [*map(_offer, self._benches.values())]
-        if self._id is None or offers != self._offers:
-            self._id, self._offers = self._register(offers), offers
+    def _ask(self, path: str, request: BaseModel) -> Any:
+        """A lease as JSON, or None."""
         try:
-            request = LeaseRequest(problems=problems)
-            answer = self._client.request("POST", f"/workers/{self._id}/lease", request).json()
+            answer = self._agent.client.request("POST", path, request).json()
         except Refused as refusal:
-            if refusal.status == HTTPStatus.NOT_FOUND:
-                self._id = None  # The server was restored from a backup.
-            elif refusal.status < HTTPStatus.INTERNAL_SERVER_ERROR:
+            if refusal.status < HTTPStatus.INTERNAL_SERVER_ERROR:
                 raise
             log.warning("no lease", extra={"cause": str(refusal)})
             return None
-        self._note_contact()
-        return Lease.model_validate(answer) if answer else None
+        self._agent.note_contact()
+        return answer
 
-    def _register(self, offers: list[BenchOffer]) -> UUID:
-        registration = Registration(
-            agent=self._settings.name, benches=offers, understands=[*Options.understood(), *UNDERSTOOD]
-        )
-        worker = self._client.read(Registered, "POST", "/workers", registration).worker
-        log.info("benches offered", extra={"benches": list(self._benches), "server": self._client.url})
-        return worker
+    def _attempt(self, lease: AnyLease) -> Outcome:
+        about = lease.model_dump(include={"build", "job", "bench", "capture"})
+        log.info("job begun", extra=about)
+        attempt = self._begin(lease)
 
-    def _run(self, lease: Lease, attempt: Attempt) -> Outcome:
+        def beat() -> None:
+            if attempt.beat():
+                self._agent.note_contact()
+
+        with heartbeats(beat, min(_HEARTBEAT_SECONDS, lease.seconds / 4)):
+            outcome = self._outcome(lease, attempt)
+        log.info("job over", extra={**about, "state": outcome.state, "error": outcome.error})
+        outcome.log = attempt.unsent_log()
+        self._agent.outbox.deliver(lease.id, outcome)
+        return outcome
+
+    def _outcome(self, lease: AnyLease, attempt: AnyAttempt) -> Outcome:
         if unknown := sorted(lease.later_options.keys() - {"jobs"}):
             return Outcome(state="retry", error=f"this agent does not know {', '.join(unknown)}"[:MAX_TEXT])
         try:
-            # A build's jobs mostly come in a row.
-            if self._image is None or self._image.sha256 != lease.firmware_sha256:
-                self._image = read_image(attempt.firmware())
-            bench = self._benches[lease.bench]
-            result = self._settings.run(lease.job, bench, self._image, lease.options, attempt)
+            result = self._run(lease, attempt)
         except (Stopped, LeaseLost):
             return Outcome(state="released")
         except BenchError as error:
@@ -134,14 +121,3 @@ class Worker:
             log.exception("a job met a fault in the agent")
             return Outcome(state="failed", error=f"a fault in the agent: {error!r}"[:MAX_TEXT])
         return Outcome(state="done", result=result)
-
-
-def _offer(bench: Bench) -> BenchOffer:
-    return BenchOffer(
-        name=bench.name,
-        board=bench.board.name,
-        source=bench.source,
-        tags=sorted(bench.tags),
-        jobs=sorted(bench.jobs),
-        simulator=_RELEASE if isinstance(bench, SimulatedBench) else None,
-    )

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from curverig_agents.jobs.context import JobContext, Stopwatch
 from curverig_agents.leakage.align import COMPARED_SAMPLES, Samples, find_shift
 from curverig_agents.leakage.capture_faults import CaptureFaults, resolution
 from curverig_agents.leakage.findings import Findings
@@ -18,8 +19,8 @@ from curverig_agents.leakage.verdict import conclude
 from curverig_agents.trace_files import TraceTable, read_traces
 from curverig_agents.trace_files.arrays import stacked
 from curverig_agents.trace_files.labels import is_fixed, read_labels
-from curverig_common.api.captures import CaptureOptions, Part
 from curverig_common.errors import InputError
+from curverig_common.jobs.capture import CaptureOptions, Part
 from curverig_common.jobs.tvla import TvlaResult
 from curverig_common.results import Source
 
@@ -27,15 +28,18 @@ _VALUES_AT_ONCE = 2**21
 _ROWS_AT_ONCE = 2**14
 WINDOW = 2**15
 """Samples that are taken through every trace together: their sums stay in the cache."""
+_UNWATCHED = JobContext()
 
 Groups = NDArray[np.int8]
 
 
-def analyse_files(files: Mapping[Part, Path], options: CaptureOptions) -> TvlaResult:
+def analyse_files(
+    files: Mapping[Part, Path], options: CaptureOptions, context: JobContext = _UNWATCHED
+) -> TvlaResult:
     """`files` are those that `CaptureOptions.parse` has passed."""
     if "traces" not in files:
         fixed, random = (read_traces(files[part], options) for part in ("fixed", "random"))
-        return analyse(fixed, random, options.alpha, options.source, options.window, options.align)
+        return analyse(fixed, random, options.alpha, options.source, options.window, options.align, context)
     table = read_traces(files["traces"], options)
     labels = read_labels(files["labels"], table) if "labels" in files else table.labels
     if labels is None:
@@ -48,7 +52,8 @@ def analyse_files(files: Mapping[Part, Path], options: CaptureOptions) -> TvlaRe
         groups = labels.astype(np.int8)
     else:
         groups = _halves(is_fixed(labels, options.fixed_label))
-    return _test(table, groups, _origin(table, options.source), options.alpha, options.window, options.align)
+    origin = _origin(table, options.source)
+    return _test(table, groups, origin, options.alpha, options.window, options.align, context)
 
 
 def analyse(
@@ -58,13 +63,14 @@ def analyse(
     source: Source,
     window: tuple[int, int] | None = None,
     max_shift: int = 0,
+    context: JobContext = _UNWATCHED,
 ) -> TvlaResult:
     each = fixed.each_length(), random.each_length()
     lengths = None if each[0] is None or each[1] is None else np.concatenate([each[0], each[1]])
     longest = max(fixed.longest, random.longest)
     both = TraceTable(stacked([fixed.samples, random.samples]), longest, lengths=lengths)
     groups = _halves(np.arange(len(both.samples)) < len(fixed.samples))
-    return _test(both, groups, Origin(source=source), alpha, window, max_shift)
+    return _test(both, groups, Origin(source=source), alpha, window, max_shift, context)
 
 
 def _halves(fixed: NDArray[np.bool_]) -> Groups:
@@ -90,6 +96,7 @@ def _test(
     alpha: float,
     window: tuple[int, int] | None,
     align: int,
+    context: JobContext,
 ) -> TvlaResult:
     counts = np.bincount(groups, minlength=GROUPS)
     for name, halves in (("fixed", FIXED), ("random", RANDOM)):
@@ -103,6 +110,7 @@ def _test(
         raise InputError(
             f"the window starts at sample {start:,}, but the traces have {shortest:,}, from {first:,} on"
         )
+    context.log(f"testing {len(samples):,} samples of {len(groups):,} traces")
     shifts = _shifts(table, int(np.argmax(groups >= RANDOM_A)), align)
     # A campaign has judged its own timing and its own capture, knowing its bench.
     is_export = table.about is not None
@@ -110,6 +118,7 @@ def _test(
         origin = _with_lengths(origin, table, groups, alpha)
     findings = Findings.of(origin, samples, counts.tolist(), alpha)
     faults, dtype = CaptureFaults(len(groups)), table.samples.dtype
+    stopwatch = Stopwatch(context, len(samples) * len(groups))
     for at in samples[::WINDOW]:
         piece = range(at, min(at + WINDOW, samples.stop))
         sums = Sums(len(piece)) if dtype.kind in "iu" and dtype.itemsize <= 2 else FloatSums(len(piece))
@@ -120,6 +129,7 @@ def _test(
             if not (is_export or these.start):
                 step = resolution(rows)
             sums.add(_as_int16(rows) if isinstance(sums, Sums) else rows, groups[these])
+            stopwatch.advance(rows.size)
         findings.add_window(sums, piece, step=step)
     if not is_export:
         origin.doubts += faults.doubts()

@@ -1,7 +1,6 @@
 """Sends a capture to the server, and waits for its result."""
 
 import tempfile
-import time
 import zipfile
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -9,13 +8,12 @@ from pathlib import Path
 from typing import IO
 
 from curverig._cli.output import stderr
-from curverig._cli.waiting import POLL_SECONDS, outlasting_outages
+from curverig._cli.waiting import require_analysed, wait_for_capture
 from curverig_agents.trace_files.formats import blamed_on, require_stored
 from curverig_agents.trace_files.project import project_files
-from curverig_common.api.captures import CaptureReport, Part
+from curverig_common.api.captures import CaptureReport
 from curverig_common.api.client import Client
-from curverig_common.api.report import FINISHED
-from curverig_common.errors import CurverigError
+from curverig_common.jobs.capture import Part
 
 
 def analyse_on_server(files: Mapping[Part, Path], fields: Mapping[str, object]) -> CaptureReport:
@@ -26,15 +24,9 @@ def analyse_on_server(files: Mapping[Part, Path], fields: Mapping[str, object]) 
             }
             form = {name: str(value) for name, value in fields.items() if value is not None}
             report = client.read(CaptureReport, "POST", "/captures", data=form, files=contents, timeout=600)
-        page = f"/captures/{report.id}"
-        stderr.print(f"Waiting for an agent to analyse {client.url}{page}", soft_wrap=True)
-        if report.waiting:
-            stderr.print(f"It is {report.waiting}", soft_wrap=True)
-        while report.state not in FINISHED:
-            time.sleep(POLL_SECONDS)
-            report = outlasting_outages(lambda: client.read(CaptureReport, "GET", page))
-    if report.tvla is None:
-        raise CurverigError(f"capture {report.id} failed: {report.error}")
+        stderr.print(f"Waiting for an agent to analyse {client.url}/captures/{report.id}", soft_wrap=True)
+        report = wait_for_capture(client, report)
+    require_analysed(report)
     return report
 
 

@@ -1,14 +1,16 @@
-"""Follows a build on the server until it has finished."""
+"""Follows a build or a capture on the server until it has finished."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from curverig._cli.output import stderr
 from curverig._cli.progress import JobBars
+from curverig_common.api.captures import CaptureReport
 from curverig_common.api.client import Client, ServerUnreachable
-from curverig_common.api.report import FINISHED, Progress, Report
+from curverig_common.api.report import FINISHED, JobStatus, Progress, Report
 from curverig_common.errors import CurverigError
+from curverig_common.jobs.capture import CAPTURE
 
 POLL_SECONDS = 0.5
 _OUTAGE_SECONDS = 600
@@ -35,7 +37,7 @@ def wait_for(client: Client, report: Report, timeout: float | None = None) -> Re
     said: set[str] = set()
     with JobBars() as bars:
         while True:
-            _show(bars, report, said)
+            _show(bars, report.jobs, said)
             if report.state in FINISHED:
                 return report
             if timeout is not None and time.monotonic() - began > timeout:
@@ -46,8 +48,27 @@ def wait_for(client: Client, report: Report, timeout: float | None = None) -> Re
             report = outlasting_outages(lambda: client.report(build), min(left, _OUTAGE_SECONDS))
 
 
-def _show(bars: JobBars, report: Report, said: set[str]) -> None:
-    for job in report.jobs:
+def wait_for_capture(client: Client, report: CaptureReport) -> CaptureReport:
+    """Outlasts a restart of the server. Ctrl-C leaves the capture where it is."""
+    path = f"/captures/{report.id}"
+    said: set[str] = set()
+    try:
+        with JobBars() as bars:
+            while report.state not in FINISHED:
+                job = JobStatus(
+                    name=CAPTURE.name, state=report.state, progress=report.progress, waiting=report.waiting
+                )
+                _show(bars, [job], said)
+                time.sleep(POLL_SECONDS)
+                report = outlasting_outages(lambda: client.read(CaptureReport, "GET", path))
+    except KeyboardInterrupt:
+        stderr.print(f"The server goes on. To stop it: curverig captures cancel {report.id}", soft_wrap=True)
+        raise
+    return report
+
+
+def _show(bars: JobBars, jobs: Iterable[JobStatus], said: set[str]) -> None:
+    for job in jobs:
         if job.state == "done":
             bars.update(job.name, Progress(done=1))
         elif job.state == "running" and job.progress:
@@ -63,4 +84,11 @@ def require_done(report: Report) -> None:
     if report.state in ("failed", "cancelled"):
         raise CurverigError(
             f"build {report.id} {report.state}" + (f": {report.error}" if report.error else "")
+        )
+
+
+def require_analysed(report: CaptureReport) -> None:
+    if report.tvla is None:
+        raise CurverigError(
+            f"capture {report.id} {report.state}" + (f": {report.error}" if report.error else "")
         )

@@ -1,61 +1,37 @@
-"""Traces that a user recorded: how to read and test them, and what the service says about an upload."""
+"""An uploaded capture: its form, what the service says about it, and its lease."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
-from typing import ClassVar, Literal, Self, get_args
+from typing import Self
 from uuid import UUID
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, Field, model_validator
 
-from curverig_common.api.messages import Text
-from curverig_common.api.report import State
-from curverig_common.api.submission import Line
-from curverig_common.compatibility import GrowingOptions, Vocabulary, WithOptions
-from curverig_common.errors import InputError, unknown_name
-from curverig_common.jobs.options import Options, parse_options
+from curverig_common.api.messages import Outcome, Text
+from curverig_common.api.report import Progress, State
+from curverig_common.compatibility import WithOptions
+from curverig_common.errors import unknown_name
+from curverig_common.jobs.base import Grade
+from curverig_common.jobs.capture import PARTS, Part
+from curverig_common.jobs.capture import CaptureOptions as CaptureOptions
 from curverig_common.jobs.tvla import TvlaResult
 from curverig_common.results import Record, Source
 from curverig_common.validation import validated
 
-Part = Literal["fixed", "random", "traces", "labels"]
-PARTS: tuple[Part, ...] = get_args(Part)
+
+class Upload(BaseModel):
+    """What the service needs to know about a capture besides how to test it."""
+
+    priority: int = Field(0, ge=-100, le=100, description="An upload with a higher one is analysed first")
 
 
-class CaptureOptions(GrowingOptions):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    first_release: ClassVar[Vocabulary] = {
-        "traces_in": ("rows", "columns"),
-        "source": ("measured", "simulated"),
-        **dict.fromkeys(("labels_in", "fixed_label", "array", "ragged", "alpha", "window", "align"), ()),
-    }
-
-    labels_in: Line | None = Field(None, description="The array, parameter or column that holds the labels")
-    fixed_label: Line | None = Field(None, description="The label of the fixed class")
-    array: Line | None = Field(None, description="The array that holds the traces, in a file of several")
-    traces_in: Literal["rows", "columns"] | None = Field(None, description="Which way the traces lie")
-    ragged: bool = Field(False, description="Take traces of unequal length in one file as a timing leak")
-    alpha: float = Options.model_fields["alpha"]  # type: ignore[assignment]
-    window: tuple[int, int] | None = Field(None, description="Test only the samples START:END")
-    align: int = Field(0, ge=0, le=10**9, description="Undo trigger jitter of up to so many samples")
-    source: Source = Field("measured", description="Their origin, unless they are an export of ours")
-
-    @field_validator("window", mode="before")
-    @classmethod
-    def _as_a_campaigns(cls, value: object) -> object:
-        return parse_options({"window": value}).window
-
-    @classmethod
-    def parse(cls, fields: Mapping[str, object], parts: Collection[str]) -> Self:
-        """From command-line or form values, for a capture that comes as these files."""
-        for name in fields.keys() - cls.model_fields.keys():
-            raise unknown_name("field", name, [*cls.model_fields, *PARTS])
-        options = validated(cls, fields)
-        if set(parts) not in ({"fixed", "random"}, {"traces"}, {"traces", "labels"}):
-            raise InputError("give the files fixed and random, or the file traces with its labels")
-        if "traces" not in parts and (options.labels_in or options.fixed_label):
-            raise InputError("labels go with the one file traces, not with fixed and random")
-        return options
+def parse_upload(fields: Mapping[str, object], parts: Collection[str]) -> tuple[CaptureOptions, Upload]:
+    """Sorts command-line or form values into the two, for a capture that comes as these files."""
+    known = [*CaptureOptions.model_fields, *Upload.model_fields]
+    for name in fields.keys() - known:
+        raise unknown_name("field", name, [*known, *PARTS])
+    options = {name: value for name, value in fields.items() if name not in Upload.model_fields}
+    return CaptureOptions.parse(options, parts), validated(Upload, fields)
 
 
 class CaptureReport(WithOptions):
@@ -69,11 +45,15 @@ class CaptureReport(WithOptions):
     waiting: str | None = None
     """What holds a queued capture back, besides those ahead of it."""
     tvla: TvlaResult | None = None
+    priority: int = 0
+    progress: Progress | None = None
+    log: list[str] = []
+    attempts: int = 0
 
     @model_validator(mode="after")
     def _fill_in(self) -> Self:
         if self.tvla:
-            self.tvla.windowed = bool(self.options.window)
+            self.options.fill_in(self.tvla)
         return self
 
 
@@ -91,7 +71,9 @@ class CaptureSummary(Record):
     max_t: float | None = None
     scope: str | None = None
     partial: bool | None = None
-    """Whether only a window of the traces was tested."""
+    """Whether only part of the traces was tested."""
+    grade: Grade | None = None
+    headline: str | None = None
 
 
 class CaptureLease(WithOptions):
@@ -104,7 +86,14 @@ class CaptureLease(WithOptions):
 
 
 class CaptureOutcome(Record):
-    """The result, or else why there is none."""
+    """The first release's form of an outcome: the result, or else why there is none."""
 
     tvla: TvlaResult | None = None
     error: Text = "the agent gave no reason"
+
+    def as_outcome(self) -> Outcome:
+        return (
+            Outcome(state="done", result=self.tvla)
+            if self.tvla
+            else Outcome(state="failed", error=self.error)
+        )

@@ -1,7 +1,7 @@
 """The HTTP client that the commands and the agent share."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -84,11 +84,13 @@ class Client:
             raise ServerUnreachable(f"cannot reach {self.url}: {error}") from None
         return self._checked(response)
 
-    def download(self, path: str, target: Path) -> None:
-        """For a file that may be larger than memory."""
+    def download(self, path: str, target: Path, watch: Callable[[int], None]) -> None:
+        """For a file that may be larger than memory. `watch` gets the bytes so far, and may raise to stop."""
         try:
             with self._http.stream("GET", path) as response, target.open("wb") as file:
-                file.writelines(self._checked(response).iter_bytes())
+                for piece in self._checked(response).iter_bytes():
+                    file.write(piece)
+                    watch(file.tell())
         except httpx.RequestError as error:
             raise ServerUnreachable(f"cannot reach {self.url}: {error}") from None
 

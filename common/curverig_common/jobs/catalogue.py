@@ -1,4 +1,4 @@
-"""Every job, found by its module."""
+"""Every job of a build, found by its module."""
 
 import functools
 import operator
@@ -9,8 +9,8 @@ from curverig_common import jobs
 from curverig_common.discovery import defined_in
 from curverig_common.jobs.base import Instrument, JobKind, Result
 
-# These two are made from the jobs.
-_FOUND: list[JobKind] = defined_in(jobs, "JOB", skip=("catalogue", "options"))
+# `capture` is no job of a build, and the other two are made from the jobs.
+_FOUND: list[JobKind] = defined_in(jobs, "JOB", skip=("capture", "catalogue", "options"))
 
 JOBS = {job.name: job for job in sorted(_FOUND, key=lambda job: (job.position, job.name))}
 

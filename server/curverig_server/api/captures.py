@@ -5,26 +5,30 @@ from uuid import UUID
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
+from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
 from curverig_common.api.captures import (
-    PARTS,
     CaptureLease,
-    CaptureOptions,
     CaptureOutcome,
     CaptureReport,
     CaptureSummary,
-    Part,
+    Upload,
+    parse_upload,
 )
-from curverig_common.api.messages import Understanding
+from curverig_common.api.messages import Heartbeat, Understanding
 from curverig_common.api.resources import Page
 from curverig_common.errors import InputError
+from curverig_common.jobs.capture import PARTS, CaptureOptions, Part
 from curverig_server.api.bodies import form_schema, gives_bytes, stored
 from curverig_server.api.errors import documented
 from curverig_server.api.parameters import PAGE_SIZE, Id, OptionalId, PageSize
 from curverig_server.auth.access import Agent, TheService, may_read, may_submit
 from curverig_server.builds import captures
+from curverig_server.errors import Conflict
+from curverig_server.queue import leasing
+from curverig_server.storage.objects import capture_key
 
 router = APIRouter(tags=["captures"])
 
@@ -41,7 +45,7 @@ _LEASED: dict[str, Any] = {"tags": ["agents"], "responses": documented(409)}
     "/captures",
     status_code=201,
     dependencies=[may_submit],
-    openapi_extra=form_schema(_FILES, [CaptureOptions], required=[]),
+    openapi_extra=form_schema(_FILES, [CaptureOptions, Upload], required=[]),
     responses=documented(429, 507),
 )
 async def upload_capture(request: Request, response: Response, service: TheService) -> CaptureReport:
@@ -55,10 +59,10 @@ async def upload_capture(request: Request, response: Response, service: TheServi
                 if more or not isinstance(file, UploadFile):
                     raise InputError(f"{part}: send one file, as with curl -F {part}=@FILE")
                 files[part] = (file.filename or part, file.file)
-        options = CaptureOptions.parse(
+        options, upload = parse_upload(
             {name: form[name] or None for name in form if name not in PARTS}, files
         )
-        capture = await run_in_threadpool(captures.submit, service, files, options)
+        capture = await run_in_threadpool(captures.submit, service, files, options, upload)
     response.headers["Location"] = f"/api/v1/captures/{capture}"
     return await run_in_threadpool(get_capture, capture, service)
 
@@ -74,39 +78,55 @@ def list_captures(
 
 @router.get("/captures/{capture}", dependencies=[may_read], responses=documented(404))
 def get_capture(capture: Id, service: TheService) -> CaptureReport:
-    """Its state, and then its result or why it has none."""
+    """Its state, progress and log, and then its result or why it has none."""
     with service.transaction() as db:
         return captures.report_of(db, capture)
+
+
+@router.post("/captures/{capture}/cancel", dependencies=[may_submit], responses=documented(404))
+def cancel_capture(capture: Id, service: TheService) -> CaptureReport:
+    """Stop its analysis, unless that has finished."""
+    with service.transaction() as db:
+        captures.cancel(db, capture)
+    return get_capture(capture, service)
 
 
 @router.post("/capture-leases", tags=["agents"])
 def lease_capture(
     agent: Agent, service: TheService, request: Understanding | None = None
 ) -> CaptureLease | None:
-    """Take the capture that has waited longest, of those that the agent understands; null if none."""
+    """Take the most urgent capture that the agent understands; null if none. It is a lease like any other."""
     with service.transaction() as db:
-        return captures.lease_next(
-            db, service.settings, agent.token_id, request.understands if request else []
-        )
+        understood = request.understands if request else []
+        return leasing.lease_next_capture(db, service.settings, agent.token_id, understood)
 
 
 @router.get("/capture-leases/{lease}/files/{part}", tags=["agents"], **gives_bytes(documented(404, 409)))
 def get_capture_file(lease: UUID, part: Part, agent: Agent, service: TheService) -> StreamingResponse:
     """One of its files, as it was uploaded."""
     with service.transaction() as db:
-        capture = captures.held(db, agent.token_id, lease).id
-    return stored(service, captures.file_key(capture, part))
+        capture = _held_capture(db, agent.token_id, lease)
+    return stored(service, capture_key(capture, part))
 
 
 @router.post("/capture-leases/{lease}/heartbeat", status_code=204, **_LEASED)
 def renew_capture_lease(lease: UUID, agent: Agent, service: TheService) -> None:
-    """Keep the lease."""
+    """The first release's way to keep the lease. /leases/{lease}/heartbeat also takes progress and a log."""
     with service.transaction() as db:
-        captures.renew(captures.held(db, agent.token_id, lease), service.settings)
+        _held_capture(db, agent.token_id, lease)
+        leasing.heartbeat(db, service.settings, agent.token_id, lease, Heartbeat())
 
 
 @router.post("/capture-leases/{lease}/outcome", status_code=204, **_LEASED)
 def end_capture_lease(lease: UUID, outcome: CaptureOutcome, agent: Agent, service: TheService) -> None:
-    """Deliver the result, or say why there is none."""
+    """The first release's way to deliver the result, or say why there is none."""
     with service.transaction() as db:
-        captures.finish(captures.held(db, agent.token_id, lease), outcome)
+        _held_capture(db, agent.token_id, lease)
+        leasing.finish(db, service.settings, agent.token_id, lease, outcome.as_outcome())
+
+
+def _held_capture(db: Session, token_id: int, lease: UUID) -> int:
+    capture = leasing.held_job(db, token_id, lease).capture_id
+    if capture is None:
+        raise Conflict("that is the lease of a build's job, not of a capture")
+    return capture

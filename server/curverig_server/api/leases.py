@@ -18,6 +18,7 @@ from curverig_common.api.messages import (
 from curverig_server.api.bodies import TAKES_BYTES, gives_bytes, received, stored
 from curverig_server.api.errors import documented
 from curverig_server.auth.access import Agent, TheService
+from curverig_server.errors import NotFound
 from curverig_server.queue import benches, job_files, leasing
 from curverig_server.storage.objects import firmware_key
 
@@ -56,8 +57,10 @@ def end_lease(lease: UUID, outcome: Outcome, agent: Agent, service: TheService) 
 def get_leased_firmware(lease: UUID, agent: Agent, service: TheService) -> StreamingResponse:
     """The firmware to flash."""
     with service.transaction() as db:
-        sha256 = leasing.held_job(db, agent.token_id, lease).build.sha256
-    return stored(service, firmware_key(sha256))
+        build = leasing.held_job(db, agent.token_id, lease).of_build
+    if build is None:
+        raise NotFound("the job has no firmware")
+    return stored(service, firmware_key(build.sha256))
 
 
 @router.get("/leases/{lease}/checkpoint", **gives_bytes({}))

@@ -1,82 +1,119 @@
-"""Uploaded captures. The server only stores them: an agent leases each, reads it and sends the result."""
+"""Uploaded captures. The server only stores them: each has a job, in which an agent reads it."""
 
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import IO
-from uuid import UUID, uuid4
 
-from sqlalchemy import func, or_, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session, joinedload, undefer
 
-from curverig_common.api.captures import (
-    CaptureLease,
-    CaptureOptions,
-    CaptureOutcome,
-    CaptureReport,
-    CaptureSummary,
-    Part,
-)
-from curverig_common.api.report import FINISHED
+from curverig_common.api.captures import CaptureReport, CaptureSummary, Upload
 from curverig_common.api.resources import Page
-from curverig_server.errors import Conflict, Forbidden, NotFound, QueueFull
+from curverig_common.jobs.capture import CAPTURE, CaptureOptions, Part
+from curverig_server.errors import NotFound, QueueFull
+from curverig_server.queue import leasing
 from curverig_server.service import Service
-from curverig_server.settings import Settings
 from curverig_server.storage.database import storable
-from curverig_server.storage.models import Capture
+from curverig_server.storage.models import Capture, Job
+from curverig_server.storage.objects import capture_key
 
 _MOST_WAITING = 100
-_FOLDER = "captures"
-_REPORTED = ("id", "state", "files", "options", "created_at", "error", "tvla")
-
-
-def file_key(capture: int, part: Part) -> str:
-    return f"{_FOLDER}/{capture}/{part}"
+_UNTIL_STORED = datetime(9999, 1, 1, tzinfo=UTC)
+"""The `not_before` of a job whose files are not all stored yet."""
+_IS_UNFINISHED = Job.capture_id.is_not(None) & Job.state.in_(("queued", "running"))
+_HEADLINES = (
+    "state",
+    "error",
+    "source",
+    "verdict",
+    "grade",
+    "headline",
+    "scope",
+    "partial",
+    "traces",
+    "max_t",
+)
 
 
 def check_room(service: Service) -> None:
     with service.transaction() as db:
-        if db.scalars(select(func.count()).where(Capture.state.not_in(FINISHED))).one() >= _MOST_WAITING:
+        if db.scalars(select(func.count()).where(_IS_UNFINISHED)).one() >= _MOST_WAITING:
             raise QueueFull(f"{_MOST_WAITING} captures are waiting already")
 
 
-def submit(service: Service, files: Mapping[Part, tuple[str, IO[bytes]]], options: CaptureOptions) -> int:
-    """`files` has each one's name and content. The row comes first, so that retention finds them."""
+def submit(
+    service: Service, files: Mapping[Part, tuple[str, IO[bytes]]], options: CaptureOptions, upload: Upload
+) -> int:
+    """`files` has each one's name and content. The job comes first, so that retention finds them."""
     check_room(service)
+    capture = Capture(
+        files={part: storable(name)[-200:] for part, (name, _) in files.items()},
+        options=options.model_dump(mode="json"),
+    )
     with service.transaction() as db:
-        capture = Capture(
-            state="queued",
-            files={part: storable(name)[-200:] for part, (name, _) in files.items()},
-            options=options.model_dump(mode="json"),
-            needs=options.needs(),
+        db.add(
+            Job(
+                capture=capture,
+                name=CAPTURE.name,
+                state="queued",
+                needs=options.needs(),
+                priority=upload.priority,
+                not_before=_UNTIL_STORED,
+                has_files=True,
+            )
         )
-        db.add(capture)
-    changes: dict[str, object] = {"state": "failed", "error": "its files could not be stored"}
+    stored = False
     try:
         for part, (_, content) in files.items():
-            service.storage.put(file_key(capture.id, part), content)
-        changes = {"free_at": func.now()}
+            service.storage.put(capture_key(capture.id, part), content)
+        stored = True
     finally:
         with service.transaction() as db:
-            db.execute(update(Capture).filter_by(id=capture.id).values(changes))
+            job = _locked_job(db, capture.id)
+            # If it was cancelled meanwhile, retention may have been and gone.
+            job.not_before, job.has_files = func.now(), True
+            if not stored:
+                leasing.give_up(db, job, "its files could not be stored")
     return capture.id
 
 
+def cancel(db: Session, capture_id: int) -> None:
+    leasing.cancel(db, [_locked_job(db, capture_id)])
+
+
+def give_up_old_captures(service: Service) -> None:
+    """So that their files do not wait for ever."""
+    days = service.settings.keep_captures_days
+    old = (
+        select(Job)
+        .join(Capture)
+        .where(_IS_UNFINISHED, Capture.created_at < func.now() - timedelta(days=days))
+    )
+    with service.transaction() as db:
+        for job in db.scalars(old.with_for_update(of=Job, skip_locked=True)).all():
+            leasing.give_up(db, job, f"no agent analysed it within {days:g} days")
+
+
 def report_of(db: Session, capture_id: int) -> CaptureReport:
-    capture = db.get(Capture, capture_id)
-    if capture is None:
-        raise NotFound(f"there is no capture {capture_id}")
-    report = CaptureReport.model_validate({field: getattr(capture, field) for field in _REPORTED})
-    if capture.needs and capture.state == "queued":
-        report.waiting = f"waiting for an agent that is new enough to know {', '.join(capture.needs)}"
-    return report
+    whole = select(Job).options(undefer(Job.result), joinedload(Job.capture))
+    job = _found(db.scalar(whole.filter_by(capture_id=capture_id)), capture_id)
+    return CaptureReport.model_validate(
+        {
+            **{field: getattr(job.capture, field) for field in ("id", "files", "options", "created_at")},
+            **{
+                field: getattr(job, field)
+                for field in ("state", "error", "priority", "progress", "log", "attempts")
+            },
+            "tvla": job.result,
+            "waiting": _why_waiting(job) if job.state == "queued" else None,
+        }
+    )
 
 
 def list_captures(db: Session, before: int | None, limit: int) -> Page[CaptureSummary]:
     """Newest first."""
-    headlines = (Capture.tvla[field].label(field) for field in ("source", "verdict", "traces", "max_t"))
-    partial = Capture.options["window"].astext.is_not(None).label("partial")
-    about = (Capture.id, Capture.state, Capture.files, Capture.created_at, Capture.error, Capture.scope)
-    query = select(*about, partial, *headlines)
+    headlines = (getattr(Job, field) for field in _HEADLINES)
+    query = select(Capture.id, Capture.files, Capture.created_at, *headlines).join_from(Capture, Job)
     if before:
         query = query.where(Capture.id < before)
     rows = db.execute(query.order_by(Capture.id.desc()).limit(limit + 1)).all()
@@ -84,61 +121,17 @@ def list_captures(db: Session, before: int | None, limit: int) -> Page[CaptureSu
     return Page(items=items, next=items[-1].id if len(rows) > limit else None)
 
 
-def lease_next(db: Session, settings: Settings, token_id: int, understood: list[str]) -> CaptureLease | None:
-    free = select(Capture).where(
-        Capture.has_files,
-        Capture.state.not_in(FINISHED),
-        Capture.free_at <= func.now(),
-        Capture.needs.contained_by(understood),
-    )
-    while capture := db.scalar(free.order_by(Capture.id).limit(1).with_for_update(skip_locked=True)):
-        if capture.attempts >= settings.max_attempts:
-            capture.state, capture.error = "failed", f"its agent fell silent on {capture.attempts} attempts"
-            continue
-        capture.state, capture.lease_id, capture.token_id = "running", uuid4(), token_id
-        capture.attempts += 1
-        renew(capture, settings)
-        return CaptureLease(
-            id=capture.lease_id,
-            capture=capture.id,
-            files=capture.files,
-            options=capture.options,
-            seconds=settings.lease_seconds,
-        )
-    return None
+def _why_waiting(job: Job) -> str | None:
+    if job.not_before == _UNTIL_STORED:
+        return "waiting for its files to be stored"
+    return f"waiting for an agent that is new enough to know {', '.join(job.needs)}" if job.needs else None
 
 
-def held(db: Session, token_id: int, lease_id: UUID) -> Capture:
-    """The lease's capture, locked. An expired lease is good until the capture goes to another."""
-    capture = db.scalar(select(Capture).filter_by(lease_id=lease_id).with_for_update())
-    if capture and capture.token_id != token_id:
-        raise Forbidden("that lease belongs to another token")
-    if capture is None or capture.state != "running":
-        raise Conflict("the lease is over: its capture is finished, or has gone to another agent")
-    return capture
+def _locked_job(db: Session, capture_id: int) -> Job:
+    return _found(db.scalar(select(Job).filter_by(capture_id=capture_id).with_for_update()), capture_id)
 
 
-def renew(capture: Capture, settings: Settings) -> None:
-    capture.free_at = func.now() + timedelta(seconds=settings.lease_seconds)
-
-
-def finish(capture: Capture, outcome: CaptureOutcome) -> None:
-    if outcome.tvla:
-        capture.state, capture.tvla = "done", outcome.tvla.model_dump(mode="json")
-        capture.scope = outcome.tvla.scope
-    else:
-        capture.state, capture.error = "failed", storable(outcome.error)
-
-
-def drop_capture_files(service: Service) -> None:
-    """They go once the result is in, or when they have waited too long for one."""
-    days = service.settings.keep_captures_days
-    spent = or_(Capture.state.in_(FINISHED), Capture.created_at < func.now() - timedelta(days=days))
-    with service.transaction() as db:
-        for capture in db.scalars(
-            select(Capture).where(Capture.has_files, spent).with_for_update(skip_locked=True)
-        ):
-            service.storage.delete_folder(f"{_FOLDER}/{capture.id}")
-            capture.has_files = False
-            if capture.state not in FINISHED:
-                capture.state, capture.error = "failed", f"no agent analysed it within {days:g} days"
+def _found(job: Job | None, capture_id: int) -> Job:
+    if job is None:
+        raise NotFound(f"there is no capture {capture_id}")
+    return job

@@ -7,14 +7,16 @@ from datetime import UTC, datetime
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from curverig_common.api.report import FINISHED, State
+from curverig_common.api.report import FINISHED
 from curverig_common.api.submission import BENCH_KINDS, Submission
 from curverig_common.boards import board_named
 from curverig_common.errors import InputError
 from curverig_common.image.reader import read_image
 from curverig_common.jobs.options import Options, parse_options
+from curverig_server.builds.state import update_state
 from curverig_server.clock import parse_moment
 from curverig_server.errors import Conflict, NotFound, QueueFull, TooLarge
+from curverig_server.queue import leasing
 from curverig_server.service import Service
 from curverig_server.settings import Settings
 from curverig_server.storage.database import hold_lock, storable
@@ -91,12 +93,7 @@ def find_build(db: Session, build_id: int) -> Build:
 
 
 def cancel(db: Session, build_id: int) -> None:
-    """Finished jobs keep their results. An agent learns of it at its next heartbeat."""
-    unfinished = [job for job in _locked_jobs(db, build_id) if job.state not in FINISHED]
-    for job in unfinished:
-        job.state, job.finished_at, job.lease_id, job.progress = "cancelled", func.now(), None, None
-    if unfinished:
-        update_state(db, build_id)
+    leasing.cancel(db, _locked_jobs(db, build_id))
 
 
 def add_traces(db: Session, settings: Settings, build_id: int, more: int) -> None:
@@ -115,26 +112,11 @@ def add_traces(db: Session, settings: Settings, build_id: int, more: int) -> Non
     update_state(db, build_id)
 
 
-def update_state(db: Session, build_id: int) -> None:
-    """Derives the build's state from its jobs'. The lock makes the last of two finishing jobs see both."""
-    db.flush()
-    build = db.get_one(Build, build_id, with_for_update={"key_share": True}, populate_existing=True)
-    build.state = _overall(set(db.scalars(select(Job.state).where(Job.build_id == build_id))))
-    build.finished_at = datetime.now(UTC) if build.state in FINISHED else None
-    build.announce_at, build.announce_tries = build.finished_at, 0
-
-
 def keeps_firmware(db: Session, build: Build) -> bool:
     """If so, retention leaves the file alone until the transaction ends."""
     hold_lock(db, build.sha256)
     db.refresh(build, ["has_firmware"])
     return build.has_firmware
-
-
-def _overall(states: set[State]) -> State:
-    if not states <= FINISHED:
-        return "queued" if states == {"queued"} else "running"
-    return "failed" if "failed" in states else "cancelled" if "cancelled" in states else "done"
 
 
 def _locked_jobs(db: Session, build_id: int) -> list[Job]:
@@ -152,7 +134,7 @@ def _submitted_before(db: Session, build: Build) -> Build | None:
 
 
 def _check_room(db: Session, settings: Settings, more: int) -> None:
-    queued = db.execute(select(func.count()).where(Job.state == "queued")).scalar_one()
+    queued = db.scalars(select(func.count()).where(Job.state == "queued", Job.capture_id.is_(None))).one()
     if queued + more > settings.max_queued_jobs:
         raise QueueFull(
             f"the queue is full: {queued:,} jobs wait, and the limit is {settings.max_queued_jobs:,}"

@@ -73,7 +73,7 @@ def unfinished_jobs(db: Session) -> Sequence[Row[Any]]:
 def without_a_bench(db: Session, settings: Settings, builds: Collection[int]) -> set[tuple[int, str]]:
     """The build and name of each of their queued jobs that no working bench suits."""
     working = select(Bench.id).join(Bench.worker).where(suits(), is_online(settings), Bench.problem.is_(None))
-    queued = select(Job.build_id, Job.name).where(Job.build_id.in_(builds), Job.state == "queued")
+    queued = select(Build.id, Job.name).join(Build.jobs).where(Build.id.in_(builds), Job.state == "queued")
     return {(build, name) for build, name in db.execute(queued.where(~working.exists()))}
 
 

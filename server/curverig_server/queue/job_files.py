@@ -14,6 +14,8 @@ def save_checkpoint(service: Service, token_id: int, lease_id: UUID, content: IO
     """The old checkpoint goes only after the database names the new one, so a crash leaves one of them."""
     with service.transaction() as db:
         job = held_job(db, token_id, lease_id)
+        if job.bench is None:
+            raise Conflict("the job runs on no bench, and keeps no checkpoint")
         job.has_files = True
     service.storage.put(job_key(job.id, "checkpoints", sha256), content)
     with service.transaction() as db:

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from uuid import UUID, uuid4
 
@@ -9,6 +10,7 @@ from sqlalchemy import Select, bindparam, func, or_, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from curverig_common.api.captures import CaptureLease
 from curverig_common.api.messages import (
     MAX_LOG_LINES,
     Heartbeat,
@@ -19,11 +21,10 @@ from curverig_common.api.messages import (
 )
 from curverig_common.api.report import FINISHED, State
 from curverig_common.errors import InputError
-from curverig_common.jobs.catalogue import JOBS
-from curverig_server.builds.headlines import record_result
-from curverig_server.builds.lifecycle import update_state
+from curverig_server.builds.state import update_state
 from curverig_server.errors import Conflict, Forbidden, NotFound
 from curverig_server.queue.benches import may_take
+from curverig_server.queue.results import record_result
 from curverig_server.settings import Settings
 from curverig_server.storage.database import storable
 from curverig_server.storage.models import Bench, Job, Worker
@@ -32,6 +33,8 @@ log = logging.getLogger(__name__)
 
 # An idle worker asks twice a second, so a job that has waited this long has found none.
 _PATIENCE = timedelta(seconds=2)
+_IS_DUE = (Job.state == "queued") & (Job.not_before <= func.now())
+_URGENT_FIRST = (Job.priority.desc(), Job.long, Job.id)
 
 
 def lease_next(
@@ -59,14 +62,10 @@ def lease_next(
             job, [f"starting afresh on {bench.title}: the traces so far are from {job.checkpoint_origin}"]
         )
         job.checkpoint = job.checkpoint_origin = job.progress = None
-    job.state, job.bench_id, job.worker_id, job.started_at = "running", bench.id, worker_id, now
-    job.lease_id, job.lease_expires_at = uuid4(), now + timedelta(seconds=settings.lease_seconds)
-    job.attempts += 1
-    update_state(db, job.build_id)
-    log.info("job leased", extra={"build": job.build_id, "job": job.name, "bench": bench.title})
+    job.bench, job.worker_id = bench, worker_id
     return Lease(
-        id=job.lease_id,
-        build=job.build_id,
+        id=_begin(db, settings, job, token_id),
+        build=job.build.id,
         job=job.name,
         bench=bench.name,
         options=job.build.options,
@@ -78,16 +77,31 @@ def lease_next(
     )
 
 
+def lease_next_capture(
+    db: Session, settings: Settings, token_id: int, understood: list[str]
+) -> CaptureLease | None:
+    """These need no bench, so any agent that understands one may take it."""
+    waiting = select(Job).where(Job.capture_id.is_not(None), _IS_DUE, Job.needs.contained_by(understood))
+    job = db.scalar(waiting.order_by(*_URGENT_FIRST).limit(1).with_for_update(skip_locked=True))
+    if job is None:
+        return None
+    assert job.capture
+    return CaptureLease(
+        id=_begin(db, settings, job, token_id),
+        capture=job.capture.id,
+        files=job.capture.files,
+        options=job.capture.options,
+        seconds=settings.lease_seconds,
+    )
+
+
 def held_job(db: Session, token_id: int, lease_id: UUID, *, finished_too: bool = False) -> Job:
     """The lease's job, locked. An expired lease is good until the job goes to another or is given up."""
-    found = db.execute(
-        select(Job, Worker.token_id).join(Worker).where(Job.lease_id == lease_id).with_for_update(of=Job)
-    ).first()
-    if found is not None and found.token_id != token_id:
+    job = db.scalar(select(Job).filter_by(lease_id=lease_id).with_for_update())
+    if job is not None and job.token_id != token_id:
         raise Forbidden("that lease belongs to another token")
-    if found is None or (found.Job.state in FINISHED and not finished_too):
+    if job is None or (job.state in FINISHED and not finished_too):
         raise Conflict("the lease is over: its job was cancelled, finished or given to another agent")
-    job: Job = found.Job
     return job
 
 
@@ -98,17 +112,17 @@ def heartbeat(
     worker_id = db.scalar(select(Job.worker_id).filter_by(lease_id=lease_id))
     now = _check_in(db, token_id, worker_id) if worker_id else None
     job = held_job(db, token_id, lease_id)
-    assert worker_id and now and job.started_at
-    job.lease_expires_at = now + timedelta(seconds=settings.lease_seconds)
-    job.long |= (
-        JOBS[job.name].resumes and (now - job.started_at).total_seconds() >= settings.short_job_seconds
-    )
+    _renew(settings, job)
     _add_to_log(job, beat.log)
     if beat.progress:
         job.progress = beat.progress.model_dump(mode="json")
     if job.state == "queued":
         _revive(db, job)
-    return HeartbeatReply(give_way=JOBS[job.name].resumes and _is_in_the_way(db, settings, job, worker_id))
+    if not job.kind.resumes:
+        return HeartbeatReply()
+    assert worker_id and now and job.started_at
+    job.long |= (now - job.started_at).total_seconds() >= settings.short_job_seconds
+    return HeartbeatReply(give_way=_is_in_the_way(db, settings, job, worker_id))
 
 
 def finish(db: Session, settings: Settings, token_id: int, lease_id: UUID, outcome: Outcome) -> None:
@@ -129,7 +143,21 @@ def finish(db: Session, settings: Settings, token_id: int, lease_id: UUID, outco
         _set_back(db, settings, job, cause)
     else:
         job.state, job.lease_id = "queued", None
-        update_state(db, job.build_id)
+        _publish(db, job)
+
+
+def cancel(db: Session, jobs: Iterable[Job]) -> None:
+    """Those of these locked jobs that are unfinished. An agent learns of it at its next heartbeat."""
+    for job in jobs:
+        if job.state not in FINISHED:
+            job.lease_id = None
+            _end(db, job, "cancelled")
+
+
+def give_up(db: Session, job: Job, cause: str) -> None:
+    """Fails a locked job, whoever holds its lease."""
+    job.lease_id = None
+    _end(db, job, "failed", cause)
 
 
 def expire_one_lease(db: Session, settings: Settings) -> bool:
@@ -155,7 +183,7 @@ def _check_in(db: Session, token_id: int, worker_id: UUID) -> datetime:
 @functools.lru_cache(maxsize=8)
 def _most_urgent(settings: Settings) -> Select[Job, Bench]:
     """Built once, as building it takes longer than running it."""
-    in_order = _waiting(settings).order_by(Job.priority.desc(), Job.long, Job.id)
+    in_order = _waiting(settings).order_by(*_URGENT_FIRST)
     return in_order.limit(1).with_for_update(of=Job, skip_locked=True)
 
 
@@ -163,7 +191,7 @@ def _waiting(settings: Settings) -> Select[Job, Bench]:
     return (
         select(Job, Bench)
         .join(Bench, may_take(settings))
-        .where(Bench.worker_id == bindparam("worker"), Job.state == "queued", Job.not_before <= func.now())
+        .where(Bench.worker_id == bindparam("worker"), _IS_DUE)
     )
 
 
@@ -175,32 +203,57 @@ def _is_in_the_way(db: Session, settings: Settings, job: Job, worker_id: UUID) -
     return bool(db.scalar(select(waiting.exists()), {"worker": worker_id}))
 
 
+def _begin(db: Session, settings: Settings, job: Job, token_id: int) -> UUID:
+    """A new attempt, and its lease."""
+    job.lease_id = lease_id = uuid4()
+    job.state, job.token_id, job.started_at = "running", token_id, func.now()
+    job.attempts += 1
+    _renew(settings, job)
+    _publish(db, job)
+    log.info("job leased", extra={**_about(job), "bench": job.bench and job.bench.title})
+    return lease_id
+
+
+def _renew(settings: Settings, job: Job) -> None:
+    job.lease_expires_at = func.now() + timedelta(seconds=settings.lease_seconds)
+
+
 def _revive(db: Session, job: Job) -> None:
     """The agent was only cut off, and nobody has taken its job."""
     job.state = "running"
     job.setbacks -= 1
     try:
-        update_state(db, job.build_id)
+        _publish(db, job)
     except IntegrityError:
         raise Conflict("the lease is over: its bench has begun another job") from None
 
 
 def _set_back(db: Session, settings: Settings, job: Job, cause: str) -> None:
     job.setbacks += 1
-    _add_to_log(job, [f"attempt {job.attempts} on {job.bench.title if job.bench else '?'} ended: {cause}"])
-    log.warning("attempt lost", extra={"build": job.build_id, "job": job.name, "cause": cause})
+    where = f" on {job.bench.title}" if job.bench else ""
+    _add_to_log(job, [f"attempt {job.attempts}{where} ended: {cause}"])
+    log.warning("attempt lost", extra={**_about(job), "cause": cause})
     if job.setbacks >= settings.max_attempts:
-        job.lease_id = None
-        _end(db, job, "failed", f"gave up after {job.setbacks} attempts; the last ended because {cause}")
+        give_up(db, job, f"gave up after {job.setbacks} attempts; the last ended because {cause}")
     else:
         job.state = "queued"
-        update_state(db, job.build_id)
+        _publish(db, job)
 
 
 def _end(db: Session, job: Job, state: State, error: str | None = None) -> None:
     job.state, job.error, job.progress, job.finished_at = state, error, None, func.now()
-    update_state(db, job.build_id)
-    log.info("job ended", extra={"build": job.build_id, "job": job.name, "state": state, "error": error})
+    _publish(db, job)
+    log.info("job ended", extra={**_about(job), "state": state, "error": error})
+
+
+def _publish(db: Session, job: Job) -> None:
+    """Passes a new state on to the job's build, if it has one."""
+    if job.build_id:
+        update_state(db, job.build_id)
+
+
+def _about(job: Job) -> dict[str, object]:
+    return {"job": job.name, **({"build": job.build_id} if job.build_id else {"capture": job.capture_id})}
 
 
 def _add_to_log(job: Job, lines: list[str]) -> None:

@@ -6,6 +6,7 @@ from uuid import UUID, uuid4
 
 from sqlalchemy import (
     BigInteger,
+    CheckConstraint,
     DateTime,
     Double,
     ForeignKey,
@@ -20,6 +21,9 @@ from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from curverig_common.api.report import State
+from curverig_common.jobs.base import JobKind
+from curverig_common.jobs.capture import CAPTURE
+from curverig_common.jobs.catalogue import JOBS
 from curverig_common.results import Source
 
 Id = Annotated[int, mapped_column(primary_key=True)]
@@ -138,13 +142,32 @@ class Build(Base):
     """When the webhook is next due."""
     announce_tries: Mapped[int] = mapped_column(server_default="0")
 
-    jobs: Mapped[list["Job"]] = relationship(back_populates="build", order_by="Job.id")
+    jobs: Mapped[list["Job"]] = relationship(back_populates="of_build", order_by="Job.id")
+
+
+class Capture(Base):
+    """Traces that a user uploaded. Its job has their state and result."""
+
+    __tablename__ = "captures"
+
+    id: Mapped[Id]
+    files: Mapped[Json]
+    options: Mapped[Json]
+    created_at: Mapped[Now]
 
 
 class Job(Base):
+    """One of a build's jobs, or the analysis of a capture."""
+
     __tablename__ = "jobs"
     __table_args__ = (
         UniqueConstraint("build_id", "name"),
+        CheckConstraint("num_nonnulls(build_id, capture_id) = 1", name="jobs_have_one_owner"),
+        Index(
+            "jobs_of_unfinished_captures",
+            "id",
+            postgresql_where=text("capture_id IS NOT NULL AND state IN ('queued', 'running')"),
+        ),
         Index(
             "jobs_in_queue_order",
             text("priority DESC"),
@@ -165,7 +188,8 @@ class Job(Base):
     )
 
     id: Mapped[Id]
-    build_id: Mapped[int] = mapped_column(ForeignKey("builds.id"))
+    build_id: Mapped[int | None] = mapped_column(ForeignKey("builds.id"))
+    capture_id: Mapped[int | None] = mapped_column(ForeignKey("captures.id"), unique=True)
     name: Mapped[str]
     state: Mapped[State]
     error: Mapped[str | None]
@@ -175,7 +199,8 @@ class Job(Base):
     finished_at: Mapped[datetime | None]
 
     # Where and when it may run.
-    board: Mapped[str]
+    board: Mapped[str | None]
+    """None if it needs no bench."""
     wanted_source: Mapped[Source | None]
     tags: Mapped[list[str]] = mapped_column(server_default="{}")
     needs: Mapped[list[str]] = mapped_column(server_default="{}")
@@ -192,6 +217,8 @@ class Job(Base):
     """Attempts lost to a dead agent or a failing bench."""
     lease_id: Mapped[UUID | None] = mapped_column(unique=True)
     lease_expires_at: Mapped[datetime | None]
+    token_id: Mapped[int | None] = mapped_column(ForeignKey("tokens.id"))
+    """The token that took the lease."""
     worker_id: Mapped[UUID | None] = mapped_column(ForeignKey("workers.id"))
     bench_id: Mapped[int | None] = mapped_column(ForeignKey("benches.id"))
 
@@ -220,8 +247,19 @@ class Job(Base):
     traces: Mapped[int | None]
     max_t: Mapped[float | None]
 
-    build: Mapped[Build] = relationship(back_populates="jobs")
+    of_build: Mapped[Build | None] = relationship(back_populates="jobs")
+    capture: Mapped[Capture | None] = relationship()
     bench: Mapped[Bench | None] = relationship()
+
+    @property
+    def build(self) -> Build:
+        """For a job that is known to be a build's."""
+        assert self.of_build
+        return self.of_build
+
+    @property
+    def kind(self) -> JobKind:
+        return CAPTURE if self.capture_id else JOBS[self.name]
 
 
 class Schedule(Base):
@@ -249,28 +287,3 @@ class PublishedTable(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     rows: Mapped[list[Json]] = mapped_column(JSONB)
     published_at: Mapped[Now]
-
-
-class Capture(Base):
-    """Traces that a user uploaded, and their TVLA result."""
-
-    __tablename__ = "captures"
-    __table_args__ = (Index("captures_with_files", "id", postgresql_where=text("has_files")),)
-
-    id: Mapped[Id]
-    state: Mapped[State]
-    files: Mapped[Json]
-    options: Mapped[Json]
-    created_at: Mapped[Now]
-    has_files: Mapped[bool] = mapped_column(server_default="true")
-    error: Mapped[str | None]
-    tvla: Mapped[Json | None]
-    scope: Mapped[str | None]
-
-    needs: Mapped[list[str]] = mapped_column(server_default="{}")
-    """The options that its agent must know, beyond the first release's."""
-    free_at: Mapped[datetime | None]
-    """From when an agent may lease it: once its files are stored, and again when a lease ends."""
-    attempts: Mapped[int] = mapped_column(server_default="0")
-    lease_id: Mapped[UUID | None] = mapped_column(unique=True)
-    token_id: Mapped[int | None] = mapped_column(ForeignKey("tokens.id"))

@@ -1,4 +1,4 @@
-"""Firmware, checkpoints and raw traces, in a folder or on S3. An object appears whole or not at all."""
+"""Firmware, captures, checkpoints and traces, in a folder or on S3. Each appears whole or not at all."""
 
 import errno
 import os
@@ -26,6 +26,10 @@ def firmware_key(sha256: str) -> str:
 
 def job_key(job: int, *parts: str) -> str:
     return "/".join(["jobs", str(job), *parts])
+
+
+def capture_key(capture: int, *parts: str) -> str:
+    return "/".join(["captures", str(capture), *parts])
 
 
 class Storage:

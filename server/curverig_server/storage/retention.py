@@ -8,13 +8,14 @@ from curverig_common.api.report import FINISHED
 from curverig_server.service import Service
 from curverig_server.storage.database import hold_lock
 from curverig_server.storage.models import Build, Job
-from curverig_server.storage.objects import FIRMWARE, job_key
+from curverig_server.storage.objects import FIRMWARE, capture_key, job_key
 
 
 def drop_job_files(service: Service) -> None:
-    """A job that ended with no result loses its files at once: they may be what filled the disk."""
+    """Those of a capture go once its job has ended, as do a failed job's: they may have filled the disk."""
     settings, age = service.settings, func.now() - Job.finished_at
     expired = or_(
+        Job.capture_id.is_not(None),
         Job.source.is_(None),
         Job.keep_traces & (age > timedelta(days=settings.keep_traces_days)),
         ~Job.keep_traces & (age > timedelta(days=settings.keep_sums_days)),
@@ -25,7 +26,7 @@ def drop_job_files(service: Service) -> None:
             job = db.scalar(old.limit(1).with_for_update(skip_locked=True))
             if job is None:
                 return
-            service.storage.delete_folder(job_key(job.id))
+            service.storage.delete_folder(capture_key(job.capture_id) if job.capture_id else job_key(job.id))
             job.has_files, job.checkpoint, job.checkpoint_origin = False, None, None
 
 

@@ -8,8 +8,9 @@ from curverig._cli.output import json_option
 from curverig._cli.render import show_capture, show_tvla
 from curverig._cli.uploading import analyse_on_server
 from curverig_agents.leakage.recorded import analyse_files
-from curverig_common.api.captures import PARTS, CaptureOptions
+from curverig_common.api.captures import Upload, parse_upload
 from curverig_common.errors import InputError
+from curverig_common.jobs.capture import PARTS, CaptureOptions
 
 _TRACES = click.Path(path_type=Path)
 
@@ -21,11 +22,14 @@ _TRACES = click.Path(path_type=Path)
 @click.option("--labels", type=FILE, help="A label for each of those traces, as .npy or text.")
 @options_of(CaptureOptions)
 @click.option("--upload", is_flag=True, help="Have the server at CURVERIG_URL test them and keep the result.")
+@options_of(Upload)
 @json_option
 def command(upload: bool, as_json: bool, **fields: object) -> None:
     """Test recorded traces: .npy, .npz, a ChipWhisperer .cwp, .trs, .ets or HDF5, Zarr, or CSV."""
     files = {part: path for part in PARTS if isinstance(path := fields.pop(part), Path)}
-    options = CaptureOptions.parse(fields, files)
+    options, _ = parse_upload(fields, files)
+    if fields["priority"] is not None and not upload:
+        raise InputError("--priority is a place in the server's queue: it needs --upload")
     if "fixed" in files and files["fixed"].samefile(files["random"]):
         raise InputError("--fixed and --random are the same file, in which no leak could show")
     if upload:

@@ -1,0 +1,84 @@
+"""The worker of one group of benches, which runs builds' jobs on them."""
+
+import logging
+from collections.abc import Sequence
+from http import HTTPStatus
+from importlib.metadata import version
+from uuid import UUID
+
+from curverig_agents.agent.attempt import BenchAttempt
+from curverig_agents.agent.worker import Agent, Worker
+from curverig_agents.benches.base import Bench
+from curverig_agents.benches.simulated import SimulatedBench
+from curverig_common.api.client import Refused
+from curverig_common.api.messages import (
+    MAX_TEXT,
+    BenchOffer,
+    Lease,
+    LeaseRequest,
+    Registered,
+    Registration,
+)
+from curverig_common.image.descriptor import UNDERSTOOD
+from curverig_common.image.reader import Image, read_image
+from curverig_common.jobs.base import Result
+from curverig_common.jobs.options import Options
+
+log = logging.getLogger(__name__)
+
+_RELEASE = version("curverig")
+
+
+class BenchWorker(Worker[Lease, BenchAttempt]):
+    def __init__(self, agent: Agent, benches: Sequence[Bench]) -> None:
+        super().__init__(agent, agent.settings.poll_seconds)
+        self._benches = {bench.name: bench for bench in benches}
+        self._id: UUID | None = None
+        self._offers: list[BenchOffer] = []
+        self._image: Image | None = None
+
+    def _lease(self) -> Lease | None:
+        # First, since trying a board is how a bench finds out that it is emulated.
+        problems = {name: why[:MAX_TEXT] for name, bench in self._benches.items() if (why := bench.problem())}
+        offers = [*map(_offer, self._benches.values())]
+        if self._id is None or offers != self._offers:
+            self._id, self._offers = self._register(offers), offers
+        try:
+            answer = self._ask(f"/workers/{self._id}/lease", LeaseRequest(problems=problems))
+        except Refused as refusal:
+            if refusal.status != HTTPStatus.NOT_FOUND:
+                raise
+            log.warning("no lease", extra={"cause": str(refusal)})
+            self._id = None  # The server was restored from a backup.
+            return None
+        return Lease.model_validate(answer) if answer else None
+
+    def _register(self, offers: list[BenchOffer]) -> UUID:
+        registration = Registration(
+            agent=self._agent.settings.name, benches=offers, understands=[*Options.understood(), *UNDERSTOOD]
+        )
+        worker = self._agent.client.read(Registered, "POST", "/workers", registration).worker
+        log.info("benches offered", extra={"benches": list(self._benches), "server": self._agent.client.url})
+        return worker
+
+    def _begin(self, lease: Lease) -> BenchAttempt:
+        agent = self._agent
+        return BenchAttempt(agent.client, lease, agent.stop, agent.settings.checkpoint_seconds)
+
+    def _run(self, lease: Lease, attempt: BenchAttempt) -> Result:
+        # A build's jobs mostly come in a row.
+        if self._image is None or self._image.sha256 != lease.firmware_sha256:
+            self._image = read_image(attempt.firmware())
+        bench = self._benches[lease.bench]
+        return self._agent.settings.run(lease.job, bench, self._image, lease.options, attempt)
+
+
+def _offer(bench: Bench) -> BenchOffer:
+    return BenchOffer(
+        name=bench.name,
+        board=bench.board.name,
+        source=bench.source,
+        tags=sorted(bench.tags),
+        jobs=sorted(bench.jobs),
+        simulator=_RELEASE if isinstance(bench, SimulatedBench) else None,
+    )

@@ -1,0 +1,64 @@
+import click
+
+from curverig._cli.listing import print_listing
+from curverig._cli.output import json_option, print_json, stderr, stdout
+from curverig._cli.progress import describe
+from curverig._cli.render import show_capture
+from curverig._cli.waiting import require_analysed, wait_for_capture
+from curverig_common.api.captures import CaptureReport
+from curverig_common.api.client import Client
+
+
+@click.group()
+def command() -> None:
+    """Look at and cancel the captures that `tvla --upload` sent to CURVERIG_URL."""
+
+
+@command.command("list")
+@click.option("--limit", type=int, default=20)
+@json_option
+def list_captures(limit: int, as_json: bool) -> None:
+    """The newest captures."""
+    with Client.from_environment() as client:
+        captures = client.read_json("GET", "/captures", params={"limit": limit})["items"]
+    if not as_json:
+        captures = [capture | {"files": [*capture["files"].values()]} for capture in captures]
+    print_listing(captures, "id state files headline source scope", as_json)
+
+
+@command.command()
+@click.argument("capture", type=int)
+@click.option("--wait", is_flag=True, help="Wait until its analysis has finished.")
+@json_option
+def show(capture: int, wait: bool, as_json: bool) -> None:
+    """A capture's state, log and result."""
+    with Client.from_environment() as client:
+        report = client.read(CaptureReport, "GET", f"/captures/{capture}")
+        report = wait_for_capture(client, report) if wait else report
+    if as_json:
+        print_json(report.as_json())
+    else:
+        _print(report)
+    if wait:
+        require_analysed(report)
+
+
+@command.command()
+@click.argument("capture", type=int)
+@json_option
+def cancel(capture: int, as_json: bool) -> None:
+    """Stop a capture's analysis, unless that has finished."""
+    with Client.from_environment() as client:
+        report = client.read(CaptureReport, "POST", f"/captures/{capture}/cancel")
+    stderr.print(f"Capture {capture} is {report.state}")
+    if as_json:
+        print_json(report.as_json())
+
+
+def _print(report: CaptureReport) -> None:
+    progress = report.progress and f"{report.progress.done:.0%} {describe(report.progress)}"
+    stdout.print(f"Capture {report.id}: {report.state}")
+    for line in filter(None, [report.error, report.waiting, progress, *report.log]):
+        stdout.print(f"  {line}", soft_wrap=True)
+    if report.tvla:
+        show_capture(report, as_json=False)
