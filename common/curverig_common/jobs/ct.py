@@ -10,6 +10,7 @@ from curverig_common.jobs.base import (
     JobKind,
     Judgement,
     RandomnessOptions,
+    Record,
     Result,
     Rows,
     lines,
@@ -63,6 +64,16 @@ class Site(Place):
         return "control write" if self.sets_control else self.kind
 
 
+class NonceFindings(Record):
+    """Of the nonces that were worked out of a build's signatures."""
+
+    signatures: int
+    timing: str | None = None
+    """How the time follows the nonce, if it does."""
+    repeat: str | None = None
+    bias: str | None = None
+
+
 class CtResult(Result):
     verdict: Literal["constant", "variable", "inconclusive"]
     reason: str
@@ -82,10 +93,17 @@ class CtResult(Result):
     public_input: str = "point"
     """The one that `depends_on_point` is about."""
     fixed_randomness: bool | None = None
+    has_secret: bool = True
+    """False for an operation with no secret input."""
+    nonces: NonceFindings | None = None
 
     def covers(self) -> list[str]:
         how = "followed through the binary" if self.method == "taint" else "varied"
         parts = [f"{the(self.secrets)} {how}", f"{self.inputs:,} inputs timed"]
+        if not self.has_secret:
+            parts.insert(0, "no secret input")
+        if self.nonces:
+            parts.append(f"the nonces of {self.nonces.signatures:,} signatures tested")
         if self.fixed_randomness:
             parts.append("fixed randomness")
         if self.public_marks:
@@ -94,10 +112,16 @@ class CtResult(Result):
 
     def judge(self) -> Judgement:
         detail = sentence(self.reason)
+        if self.nonces and (self.nonces.repeat or self.nonces.bias):
+            return Judgement(
+                "bad", "The nonce repeats" if self.nonces.repeat else "The nonce is biased", detail
+            )
         if self.verdict == "variable":
             return Judgement("bad", f"Depends on {the(self.varies_with or ['scalar'])}", detail)
         if self.verdict == "inconclusive":
             return Judgement("unsure", "Inconclusive", detail)
+        if not self.has_secret:
+            return Judgement("good", "No secret to leak", detail)
         # Only following the secrets through the code covers inputs that were not tried.
         return Judgement("good", "Constant time" if self.method == "taint" else "No variation seen", detail)
 

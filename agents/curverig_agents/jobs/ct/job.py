@@ -1,17 +1,22 @@
 """From timings and sites to a verdict."""
 
+from contextlib import suppress
+
 from curverig_agents.benches.base import Target
 from curverig_agents.benches.inspection import Inspector
 from curverig_agents.jobs.carried import blaming, calls_in_a_row, carried_state
 from curverig_agents.jobs.context import JobContext
+from curverig_agents.jobs.ct.causes import public_cause
 from curverig_agents.jobs.ct.distributions import compare_distributions
+from curverig_agents.jobs.ct.nonces import draw_signatures, examine
 from curverig_agents.jobs.ct.sites import SiteSearch, is_named, witness_of
 from curverig_agents.jobs.ct.stand_ins import doubtful_stand_ins
 from curverig_agents.jobs.ct.timing import Timed, Timings, secrets_of
 from curverig_agents.stimuli import Stimulus, varied
+from curverig_common.errors import FirmwareError, InputError
 from curverig_common.image.reader import Image
 from curverig_common.jobs.base import the
-from curverig_common.jobs.ct import RANDOMNESS, CtResult, Secret, Site
+from curverig_common.jobs.ct import CtResult, NonceFindings, Secret, Site
 from curverig_common.jobs.options import Options
 
 _MOST_PATHS = 8
@@ -21,21 +26,28 @@ def run(target: Target, options: Options, context: JobContext) -> CtResult:
     handled_secrets = None
     if target.exact_cycles:
         timings = Timings(target, options, context)
+        signatures = draw_signatures(target, timings.first, options, context)
+        if not options.fixed_randomness:
+            timings.include(each.timed for each in signatures)
         result = _sampled(target, options, timings)
         result.carried_state = carried_state(target, timings.made, context)
-        blamed = secrets_of(target.image.operation)
         if target.inspector:
             with blaming(result.carried_state):
                 search = _search(target.image, target.inspector, timings, options, context, result)
             _judge_sites(target.image, search, result)
             handled_secrets = search.handled_secrets
-            if result.cycles_min != result.cycles_max and search.has_only_public_randomness():
-                blamed.remove(RANDOMNESS)
-        _judge_times(timings, blamed, result)
+        _judge_times(target, timings, options, result)
     else:
         result, fixed = compare_distributions(target, options, context)
+        signatures = draw_signatures(target, fixed.stimulus, options, context)
         result.carried_state = carried_state(target, [fixed.stimulus], context)
     result.fixed_randomness = options.fixed_randomness
+    operation = target.image.operation
+    result.has_secret = bool(operation.secrets)
+    if result.verdict == "constant" and not result.has_secret:
+        result.reason = f"{operation.name} has no secret, so its time can give none away"
+    if signatures:
+        _judge_nonces(*examine(signatures, operation.curve.order, options.alpha), result)
     if result.verdict == "constant" and (stand_ins := doubtful_stand_ins(target.image, handled_secrets)):
         result.verdict = "inconclusive"
         result.reason = (
@@ -145,16 +157,26 @@ def _doubt(site: Site, through_stores: bool, earlier_calls: int) -> str:
     return f"{when}the {site.noun} at {site} depends on {the(site.secrets)}, but was never seen to vary"
 
 
-def _judge_times(timings: Timings, blamed: list[Secret], result: CtResult) -> None:
-    """A time that varies outweighs whatever the sites said."""
+def _judge_times(target: Target, timings: Timings, options: Options, result: CtResult) -> None:
+    """A time that varies outweighs whatever the sites said, unless it varies with what is public."""
     varying = {secret: pair for secret in result.secrets if (pair := timings.widest(secret))}
-    guilty = [secret for secret in varying if secret in blamed]
+    if not varying:
+        return
+    causes: dict[Secret, str | None] = {}
+    # A simulator may lack what the firmware uses, and then explains nothing.
+    with suppress(FirmwareError, InputError):
+        if inspector := (target.twin() if target.twin else target).inspector:
+            for secret, pair in varying.items():
+                causes[secret] = public_cause(target.image, inspector, options.public, secret, pair)
+    guilty = [secret for secret in varying if not causes.get(secret)]
     if not guilty:
-        if varying and result.verdict == "constant":
-            result.reason = (
-                "nothing secret reached a branch, but randomness that is marked public moves the time "
-                f"from {result.cycles_min:,} to {result.cycles_max:,} cycles"
-            )
+        cause = causes[next(iter(varying))]
+        moves = f"{cause} moves the time from {result.cycles_min:,} to {result.cycles_max:,} cycles"
+        if not target.inspector:
+            result.verdict = "inconclusive"
+            result.reason = f"{moves}, and this bench cannot see what else does"
+        elif result.verdict == "constant":
+            result.reason = f"nothing secret reached a branch, but {moves}"
         return
     quickest, slowest = varying[guilty[0]]
     if not (timings.repeats(quickest) and timings.repeats(slowest)):
@@ -170,3 +192,16 @@ def _judge_times(timings: Timings, blamed: list[Secret], result: CtResult) -> No
         (site for site in result.sites if site.kind != "address" and witness_of(site, guilty[0])), None
     ):
         result.reason += f"; see the {site.noun} at {site}"
+
+
+def _judge_nonces(nonces: NonceFindings, witness: list[Timed], result: CtResult) -> None:
+    """A nonce that repeats or is biased is no matter of time, but such a build is never `constant`."""
+    result.nonces = nonces
+    if nonces.timing:
+        was_variable = result.verdict == "variable"
+        result.reason = f"{nonces.timing}; {result.reason}" if was_variable else nonces.timing
+        result.witness = result.witness if was_variable else [timed.as_input() for timed in witness]
+        result.verdict, result.varies_with = "variable", ["nonce", *result.varies_with]
+    if fault := nonces.repeat or nonces.bias:
+        result.reason = f"{fault}. As for the time, {result.reason}"
+        result.verdict = "inconclusive" if result.verdict == "constant" else result.verdict

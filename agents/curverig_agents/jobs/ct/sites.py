@@ -83,14 +83,6 @@ class SiteSearch:
                 self._settle(wider, calls_in_a_row, reach)
                 self.through_stores = True
 
-    def has_only_public_randomness(self) -> bool:
-        """Whether the randomness steers branches, as in a random delay, and all of them are marked public."""
-        timed = (site for site, _ in self.routes if site.kind != "address" or self._image.board.has_cache)
-        if any(RANDOMNESS in site.secrets for site in timed):
-            return False
-        unmarked = self._inspector.follow(self._paths[0], [RANDOMNESS], heed_marks=False)
-        return any(kind != "address" for _, kind, _ in unmarked.sites)
-
     def _survey(self, secrets: Collection[Secret], calls: int, reach: Reach | None = None) -> _Survey:
         """Each path from the first call; then `calls` in a row, until one of them branches on a secret."""
         survey, inspector, trail = _Survey(), self._inspector, None

@@ -67,6 +67,11 @@ class Timings:
         self._time(plan)
         self._cross_extremes()
 
+    def include(self, others: Iterable[Timed]) -> None:
+        """Takes in calls that were timed elsewhere."""
+        self.cycles |= {stimulus: cycles for cycles, stimulus in others}
+        self._cross_extremes()
+
     def with_first_publics(self) -> list[Timed]:
         return self._like_first(self._operation.publics)
 

@@ -5,13 +5,18 @@ from curverig_agents.jobs.calls import checked_call
 from curverig_agents.jobs.carried import blaming, carried_state
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.tvla.campaign import run_campaign
+from curverig_agents.leakage.sums import GROUPS
 from curverig_agents.stimuli import random_stimulus, seeded
 from curverig_common.jobs.options import Options
 from curverig_common.jobs.tvla import TvlaResult
 
+_FEW_CYCLES = 1000
+
 
 def run(target: Target, options: Options, context: JobContext) -> TvlaResult:
     """Firmware that carries state is captured call after call, as on a real board."""
+    if not target.image.operation.secrets and "scalar" in options.test_set:
+        return _without_a_secret(target, options, context)
     carried = []
     if target.in_a_row:
         first = random_stimulus(target.image.operation, seeded(options.seed, "first call"))
@@ -21,4 +26,16 @@ def run(target: Target, options: Options, context: JobContext) -> TvlaResult:
     with blaming(carried):
         result = run_campaign(target, options, context)
     result.carried_state = carried
+    return result
+
+
+def _without_a_secret(target: Target, options: Options, context: JobContext) -> TvlaResult:
+    """The least campaign, which checks a few answers and spares the bench the rest."""
+    least = options.model_copy(update={"traces": 2 * GROUPS, "window": (0, _FEW_CYCLES), "function": None})
+    result = run_campaign(target, least, context)
+    result.verdict, result.test_set = "inconclusive", None
+    result.reason = (
+        f"{target.image.operation.name} has no secret to hold fixed, so no leak was looked for; "
+        "the test set point varies its public input"
+    )
     return result

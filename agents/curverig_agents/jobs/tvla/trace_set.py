@@ -2,9 +2,10 @@
 
 from curverig_agents.benches.base import Trace
 from curverig_agents.leakage.sums import FIXED, GROUPS
-from curverig_agents.stimuli import random_stimulus, seeded, varied
+from curverig_agents.stimuli import random_stimulus, random_value, seeded, varied
 from curverig_common.errors import InputError
 from curverig_common.image.descriptor import SEED
+from curverig_common.jobs.ct import RANDOMNESS
 from curverig_common.jobs.options import Options
 from curverig_common.operations.base import Operation
 
@@ -18,11 +19,11 @@ class TraceSet:
         self.fixed = random_stimulus(operation, seeded(options.seed, "fixed"))
         is_secret = "scalar" in options.test_set
         names = operation.secrets if is_secret else operation.publics
-        if not names:
-            kind, other = ("secret", "point") if is_secret else ("free public input", "scalar")
-            raise InputError(f"{operation.name} has no {kind} to hold fixed: try the test set {other}")
-        self.varied = names[0]
-        is_special = options.test_set.startswith("special")
+        if not names and not is_secret:
+            raise InputError(f"{operation.name} has no public input to hold fixed: use the test set scalar")
+        # Without a secret there is only the randomness to hold fixed.
+        self.varied = names[0] if names else RANDOMNESS
+        is_special = options.test_set.startswith("special") and bool(names)
         self._fixed_values = (
             operation.special_values(self.varied) if is_special else [self.fixed.value(self.varied)]
         )
@@ -35,7 +36,7 @@ class TraceSet:
         value = (
             rng.choice(self._fixed_values)
             if group in FIXED
-            else self._operation.random_value(self.varied, rng)
+            else random_value(self._operation, self.varied, rng)
         )
         stimulus = varied(self._operation, self.fixed, self.varied, value)
         if not self._options.fixed_randomness:

@@ -1,0 +1,38 @@
+"""Whether two calls differ in time only through what is public."""
+
+from collections.abc import Collection
+
+from curverig_agents.benches.inspection import Inspector
+from curverig_agents.jobs.ct.sites import is_named
+from curverig_agents.jobs.ct.timing import Timed
+from curverig_common.image.reader import Image
+from curverig_common.jobs.ct import RANDOMNESS, Secret
+
+
+def public_cause(
+    image: Image, inspector: Inspector, public: Collection[str], secret: Secret, pair: tuple[Timed, Timed]
+) -> str | None:
+    """What steers the calls apart, which differ in this secret alone. None unless all of that is public.
+
+    A mark accounts for what the randomness does, as in a random delay, but never for what a key does.
+    """
+    operation, stimuli = image.operation, [timed.stimulus for timed in pair]
+
+    def steered_by(names: Collection[str], marks: bool = True, output: bool = True) -> set[int]:
+        trails = (inspector.follow(each, names, heed_marks=marks, heed_output=output) for each in stimuli)
+        sites = (site for trail in trails for site in trail.sites)
+        return {address for address, kind, _ in sites if kind != "address" or image.board.has_cache}
+
+    followed = steered_by([secret])
+    named = {at for at in followed if any(is_named(image.symbols.place(at), name) for name in public)}
+    marked = (steered_by([secret], marks=False) - followed if image.public_marks else set()) | named
+    published = set[int]()
+    if operation.publishes or operation.derived:
+        published = steered_by([secret, *operation.derived], output=False) - followed
+    one, other = (inspector.decisions(each, [*followed, *marked, *published]) for each in stimuli)
+    differing = {address for address in one if one[address] != other[address]}
+    if not differing or differing & (followed - named):
+        return None
+    if differing & marked:
+        return "randomness that is marked public" if secret == RANDOMNESS else None
+    return "what is public once it is made"
