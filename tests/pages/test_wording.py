@@ -29,7 +29,7 @@ AT_CHANCE = {"bits_recovered": 0.51, "bits_interval": (0.48, 0.54)}
         ("tvla", {"verdict": "leak", "timing": "calls differ"}, "bad", "Leaks through timing"),
         ("tvla", {"covered_cycles": (0, 1000), "call_cycles": 1000}, "good", "No leak detected No sample"),
         ("tvla", {"covered_cycles": (0, 9999), "call_cycles": 10_000}, "unsure", "in 99.9% of the call"),
-        ("tvla", {"covered_cycles": (5, 10), "call_cycles": 10**6}, "unsure", "in under 0.1% of the call"),
+        ("tvla", {"covered_cycles": (5, 10), "call_cycles": 10**6}, "unsure", "in 0.0005% of the call"),
         ("ct", {"verdict": "variable"}, "bad", "Depends on the scalar"),
         ("ct", {"verdict": "variable", "varies_with": ["randomness"]}, "bad", "Depends on the randomness"),
     ],

@@ -67,6 +67,7 @@ WRONG = {"bench": {"mismatches": [Mismatch(note="zero", scalar="00", point="01",
         ("energy", {}, {"bench": {"energy_source": "measured"}}, "undecided"),
         ("cycles", {}, {"bench": {"source": "measured"}}, "undecided"),
         ("cycles", {"board": "atmega128"}, {}, "undecided"),
+        ("cycles", {"operation": "sign"}, {}, "undecided"),
         ("cycles", {"bench": None}, {}, "undecided"),
         ("cycles", None, {}, "undecided"),
         ("sites", None, {}, "passed"),
@@ -135,7 +136,7 @@ def test_gates(gate, before, after, state):
 def test_a_second_site_in_a_function_is_named():
     before, after = sample_report(**sites(("f", 5))), sample_report(**sites(("f", 5), ("f", 8)))
     detail = verdict("sites", after, before).detail
-    assert detail == f"secret-dependent branch on the scalar at 0x8 in f (a.c:8). Scope: {after.ct.scope}"
+    assert detail.startswith("secret-dependent branch on the scalar at 0x8 in f (a.c:8). Verdict: ")
 
 
 def test_an_unrolled_loop_does_not_bury_a_branch_or_swell_the_detail():

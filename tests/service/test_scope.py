@@ -49,7 +49,7 @@ def test_the_commands_files_and_lists_all_give_the_scope(server, tmp_path):
     gates = ["--gate", "sites,leak", "--baseline", first, "--junit", junit, "--markdown", summary]
     submitted = curverig("submit", *same, *gates, **lab)
     assert submitted.returncode == 0
-    assert "not-detected, in the part tested" in submitted.stdout and "GCC 13.2" in submitted.stdout
+    assert "No leak detected in 0.1% of the call" in submitted.stdout and "GCC 13.2" in submitted.stdout
     cases = {case.get("name"): case[0].text for case in ElementTree.parse(junit).iter("testcase")}
     compared = curverig("builds", "compare", first, build, **lab).stdout
     listed = server.client.read_json("GET", "/builds")["items"][0]

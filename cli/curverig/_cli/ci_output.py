@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 from curverig._cli.render import UNKNOWN_RESULT, later_options
 from curverig_common.api.report import JobStatus, Report
 from curverig_common.comparing.gates import GateResult
-from curverig_common.jobs.bench import BenchResult
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _GATE_ELEMENTS = {"passed": None, "failed": "failure", "undecided": "error"}
@@ -14,7 +13,7 @@ _GATE_ELEMENTS = {"passed": None, "failed": "failure", "undecided": "error"}
 
 def junit(report: Report, gates: list[GateResult]) -> bytes:
     """A job is a case that errs if it could not be done; a gate is a case that may fail."""
-    title = f"{report.board}.{report.name}"
+    title = f"{report.board}.{report.title}"
     cases: list[tuple[str, str | None, str]] = [
         (job.name, None if job.state == "done" else "error", _finding(report, job)) for job in report.jobs
     ]
@@ -38,7 +37,7 @@ def junit(report: Report, gates: list[GateResult]) -> bytes:
 
 def markdown(report: Report, gates: list[GateResult], page: str | None) -> bytes:
     about = [_plain(text) for text in (report.label, report.branch, report.commit) if text]
-    lines = [f"### {_plain(report.name)} on {report.board}: {report.state}", ""]
+    lines = [f"### {_plain(report.title)} on {_plain(report.board)}: {report.state}", ""]
     if about := ([f"[Build {report.id}](<{page}>)"] if page else []) + about:
         lines += [" · ".join(about), ""]
     lines += ["| Job | Result |", "|---|---|"]
@@ -58,8 +57,8 @@ def _finding(report: Report, job: JobStatus) -> str:
     if result is None:
         return f"done; {UNKNOWN_RESULT}"
     scope = "; ".join(filter(None, [result.scope, later_options(report)]))
-    figures = f" {result.figures()}." if isinstance(result, BenchResult) else ""
-    return f"{result.word} ({result.source}): {result.headline}. {result.detail}{figures} Scope: {scope}"
+    figures = f" {result.figures()}." if result.figures() else ""
+    return f"{result.in_brief()}: {result.detail}{figures} Scope: {scope}"
 
 
 def _plain(text: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from curverig._cli.output import stdout
+from curverig._cli.render import verdict_line
 from curverig._cli.waiting import require_done, wait_for
 from curverig_agents.claims.costs import measure_claims, measure_records
 from curverig_agents.claims.leakage import measure_leakage_claims
@@ -36,7 +37,7 @@ def fill_service(client: Client) -> None:
     for queued in [*_submit_across_boards(client), *_submit_steps(client)]:
         report = wait_for(client, queued)
         require_done(report)
-        stdout.print(_one_line(report), soft_wrap=True)
+        stdout.print(_summary(report), soft_wrap=True)
     claims = measure_claims(published_figures(), build)
     client.publish("claims", claims)
     stdout.print(f"  The papers' figures: {sum(claim.met for claim in claims)} of {len(claims)} met")
@@ -69,8 +70,9 @@ def _submit_across_boards(client: Client) -> Iterator[Report]:
             yield client.submit(build(board, name), {"jobs": "bench,ct", "project": PROJECT})
 
 
-def _one_line(report: Report) -> str:
+def _summary(report: Report) -> str:
     assert report.bench
     kind = report.bench.source if report.bench.cycles_kind == "exact" else report.bench.cycles_kind
-    verdicts = "".join(f", {result.verdict}" for result in (report.ct, report.tvla) if result)
-    return f"  {report.board:<13}{report.name:<14}{report.bench.cycles:>11,} cycles ({kind}){verdicts}"
+    lines = [f"  {report.board:<13}{report.title:<14}{report.bench.cycles:>11,} cycles ({kind})"]
+    lines += [f"    {verdict_line(job, result.in_brief())}" for job, result in report.results.items()]
+    return "\n".join(lines)

@@ -9,7 +9,7 @@ from curverig._cli.output import print_json, stdout
 from curverig._cli.progress import describe
 from curverig_common.api.captures import CaptureReport
 from curverig_common.api.report import FINISHED, Report
-from curverig_common.jobs.base import Result, Rows, lines
+from curverig_common.jobs.base import Result, Rows, Verdict, graded, lines
 from curverig_common.jobs.tvla import TvlaResult
 
 UNKNOWN_RESULT = "this curverig is too old to show its result, which --json has"
@@ -39,6 +39,10 @@ def show_capture(capture: CaptureReport, as_json: bool) -> None:
         _print_result("tvla", capture.tvla)
 
 
+def verdict_line(job: str, verdict: Verdict) -> str:
+    return f"{job}: {verdict}. Scope: {verdict.scope}"
+
+
 def later_options(report: Report) -> str:
     """Those of a later release, which a scope that this one words cannot mention."""
     given = [f"{name}={value}" for name, value in report.later_options.items() if name != "jobs"]
@@ -46,11 +50,10 @@ def later_options(report: Report) -> str:
 
 
 def print_report(report: Report) -> None:
-    stdout.print(Text(f"\n{report.name} on {report.board}: {report.state}", "bold"))
+    stdout.print(Text(f"\n{report.title} on {report.board}: {report.state}", "bold"))
     _print_rows([*_toolchain(report), ("tested", later_options(report))])
-    for job in report.jobs:
-        if result := report.result_of(job.name):
-            _print_result(job.name, result)
+    for name, result in report.results.items():
+        _print_result(name, result)
     for job in report.jobs:
         if job.state != "done":
             rows = [("cause", job.error or ""), ("waiting", job.waiting or "")]
@@ -73,7 +76,7 @@ def _toolchain(report: Report) -> Rows:
 
 def _print_result(job: str, result: Result) -> None:
     rows = [("verdict", result.word), ("why", result.detail), ("scope", result.scope), *result.rows()]
-    _section(job, result.source, result.headline, _STYLES[result.grade], rows)
+    _section(job, result.source, graded(result.headline, result.grade), _STYLES[result.grade], rows)
 
 
 def _section(

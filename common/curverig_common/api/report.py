@@ -12,6 +12,7 @@ from curverig_common.jobs.options import Options
 from curverig_common.results import Record, Toolchain
 
 REPORT_FORMAT = 1
+DEFAULT_OPERATION = "scalarmult"
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 FINISHED: frozenset[State] = frozenset({"done", "failed", "cancelled"})
@@ -32,6 +33,10 @@ else:
     _Results = create_model(
         "Results", __base__=Record, **{name: (job.result | None, None) for name, job in JOBS.items()}
     )
+
+
+def firmware_title(name: str, operation: str) -> str:
+    return name if operation == DEFAULT_OPERATION else f"{name} {operation}"
 
 
 class Progress(Record):
@@ -64,7 +69,7 @@ class _Build(WithOptions):
     """Why the first failed job failed."""
     board: str
     curve: str
-    operation: str = "scalarmult"
+    operation: str = DEFAULT_OPERATION
     name: str
     sha256: str
     project: str = ""
@@ -83,10 +88,18 @@ class Report(_Results, _Build):
     """Each job's result is in the field of its name."""
 
     @property
+    def title(self) -> str:
+        return firmware_title(self.name, self.operation)
+
+    @property
+    def results(self) -> dict[str, Result]:
+        """By job, in the order of `jobs`."""
+        return {job.name: result for job in self.jobs if (result := self.result_of(job.name))}
+
+    @property
     def toolchain(self) -> Toolchain | None:
         """Every job reads the same one from the image."""
-        results = (self.result_of(job.name) for job in self.jobs)
-        return next((result.toolchain for result in results if result and result.toolchain), None)
+        return next((result.toolchain for result in self.results.values() if result.toolchain), None)
 
     def result_of(self, job: str) -> Result | None:
         """None also for a job of a later release."""
@@ -96,9 +109,8 @@ class Report(_Results, _Build):
     @model_validator(mode="after")
     def _gather_jobs(self) -> Self:
         self.jobs, self.later_jobs = self.jobs + self.later_jobs, []
-        for job in self.jobs:
-            if result := self.result_of(job.name):
-                result.fill_in(self.options)
+        for result in self.results.values():
+            result.fill_in(self.options)
         return self
 
     def _set_later_apart(self, fields: Values) -> Values:

@@ -6,9 +6,10 @@ from typing import Annotated, Generic, Literal, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field
 
-from curverig_common.api.report import State
+from curverig_common.api.report import DEFAULT_OPERATION, State, firmware_title
 from curverig_common.api.submission import Name
 from curverig_common.compatibility import WithOptions
+from curverig_common.jobs.base import Verdict
 from curverig_common.jobs.options import Options
 from curverig_common.jobs.tvla import MAX_TRACES
 from curverig_common.results import Record, Source
@@ -46,7 +47,7 @@ class Published(Record, Generic[Item]):
 
 
 class BuildSummary(Record):
-    """A build's headline figures, each job's with its source and its scope."""
+    """A build's verdicts and headline figures. The CSV's columns are in the order of these fields."""
 
     id: int
     state: State
@@ -81,6 +82,13 @@ class BuildSummary(Record):
     tvla_scope: str | None = None
     tvla_partial: bool | None = None
     """Whether only part of the call was tested."""
+    operation: str = DEFAULT_OPERATION
+    verdicts: dict[str, Verdict] = {}
+    """By job, for each that has a result."""
+
+    @property
+    def title(self) -> str:
+        return firmware_title(self.name, self.operation)
 
 
 class MoreTraces(Record, SpellChecked):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from curverig_common.api.report import Report
 from curverig_common.comparing.conditions import different_work, figure_obstacle, job_caveat, job_obstacle
 from curverig_common.compatibility import Answer
+from curverig_common.jobs.base import Grade
 from curverig_common.jobs.ct import Site
 from curverig_common.results import Record
 
@@ -36,9 +37,15 @@ class FigureChange(Record):
 
 
 class VerdictChange(Record):
+    """`before` and `after` are the verdicts' words. The first release gives those and `source` alone."""
+
     before: str
     after: str
     source: str
+    before_grade: Grade | None = None
+    after_grade: Grade | None = None
+    before_headline: str = ""
+    after_headline: str = ""
     before_scope: str = ""
     after_scope: str = ""
     caveat: str | None = None
@@ -55,7 +62,7 @@ class Comparison(Answer):
     not_compared: dict[str, str] = {}
     """By job or figure: why the two cannot be set side by side."""
     different_work: str | None = None
-    """Set if the board or the curve differs. The figures are then shown, but decide no gate."""
+    """Set if the board, curve or operation differs. No gate is then decided."""
 
 
 def compare(baseline: Report, build: Report) -> Comparison:
@@ -66,11 +73,15 @@ def compare(baseline: Report, build: Report) -> Comparison:
         if obstacle := job_obstacle(job, baseline, build):
             comparison.not_compared[job] = obstacle
             continue
-        before, after = getattr(baseline, job), getattr(build, job)
+        before, after = baseline.results[job], build.results[job]
         comparison.verdicts[job] = VerdictChange(
-            before=before.verdict,
-            after=after.verdict,
+            before=before.word,
+            after=after.word,
             source=after.source,
+            before_grade=before.grade,
+            after_grade=after.grade,
+            before_headline=before.headline,
+            after_headline=after.headline,
             before_scope=before.scope,
             after_scope=after.scope,
             caveat=job_caveat(job, baseline, build),

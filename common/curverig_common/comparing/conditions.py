@@ -25,7 +25,9 @@ def different_work(baseline: Report, build: Report) -> str | None:
 
 def job_obstacle(job: str, baseline: Report, build: Report) -> str | None:
     """Why the job's two results cannot be set side by side. A build may be tested harder, but not less."""
-    before, after = baseline.result_of(job), build.result_of(job)
+    if baseline.operation != build.operation:
+        return "the operations differ"
+    before, after = baseline.results.get(job), build.results.get(job)
     if before is None or after is None:
         return f"the {'build' if after is None else 'baseline'} has no {job} result"
     if before.source != after.source:

@@ -9,7 +9,7 @@ from typing import Literal
 from curverig_common.api.report import Report
 from curverig_common.comparing.comparison import Comparison, compare
 from curverig_common.errors import InputError, unknown_name
-from curverig_common.jobs.base import split_commas
+from curverig_common.jobs.base import graded, split_commas
 from curverig_common.jobs.ct import CtResult, describe_line, sites_by_line
 from curverig_common.jobs.options import JobName
 from curverig_common.jobs.tvla import LeakingPlace, TvlaResult
@@ -87,7 +87,8 @@ def judge(gate: Gate, build: Report, baseline: Report | None) -> GateResult:
         state, detail = _correct(build, baseline)
     if comparison and state == "failed" and (caveat := comparison.verdicts[gate.job].caveat):
         detail += f"; {caveat}"
-    return GateResult(name=gate.name, state=state, detail=f"{detail}. Scope: {result.scope}")
+    verdict = f"Verdict: {graded(result.headline, result.grade)}, {result.source}. Scope: {result.scope}"
+    return GateResult(name=gate.name, state=state, detail=f"{detail}. {verdict}")
 
 
 def obstacle(gate: Gate, comparison: Comparison | None) -> str | None:

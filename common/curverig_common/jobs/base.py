@@ -54,6 +54,20 @@ class Judgement(NamedTuple):
     detail: str
 
 
+class Verdict(Record):
+    """What a list or a message says of a result."""
+
+    word: str
+    """The result's `verdict`, for programs. It can hide much: `regular` steps may give the key away."""
+    grade: Grade
+    headline: str
+    source: Source
+    scope: str
+
+    def __str__(self) -> str:
+        return f"{graded(self.headline, self.grade)}; {self.word} ({self.source})"
+
+
 class Result(Record):
     """A subclass also has `verdict`: one word for programs, which never changes its meaning."""
 
@@ -95,6 +109,9 @@ class Result(Record):
         verdict: str = self.verdict  # type: ignore[attr-defined]
         return verdict
 
+    def in_brief(self) -> Verdict:
+        return Verdict.model_validate(self, from_attributes=True)
+
     def judge(self) -> Judgement:
         raise NotImplementedError
 
@@ -105,6 +122,10 @@ class Result(Record):
     def rows(self) -> Rows:
         """Its figures, for the terminal, and for the page of a job that has no template."""
         return []
+
+    def figures(self) -> str:
+        """Those that a summary for CI gives besides `detail`, as a phrase."""
+        return ""
 
     def columns(self) -> dict[str, object]:
         """Those of the database's headline columns that it has a value for."""
@@ -132,6 +153,11 @@ class JobKind:
 
 def split_commas(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def graded(headline: str, grade: Grade) -> str:
+    """For text that may have no colour."""
+    return f"{headline} ({grade})"
 
 
 def sentence(reason: str) -> str:

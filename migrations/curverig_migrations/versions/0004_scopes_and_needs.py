@@ -1,4 +1,4 @@
-"""Each verdict's words and scope in columns, each build's operation, and what a job needs its agent to know."""
+"""Each verdict's words and scope, each build's operation, and what a job needs its agent to know."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -17,6 +17,21 @@ _BATCH = 1000
 
 # A view can only gain columns at its end.
 _VIEWS = {
+    "builds": """
+        SELECT id AS build, state, project, branch, commit, label, board, curve, name, created_at,
+               finished_at, operation
+        FROM builds
+    """,
+    "jobs": """
+        SELECT b.id AS build, b.project, b.label, b.board, b.curve, b.name, b.created_at, j.name AS job,
+               j.state, j.error, j.priority, j.attempts, j.not_before, j.started_at, j.finished_at,
+               (j.progress ->> 'done')::float8 AS done,
+               (j.progress ->> 'seconds_left')::float8 AS seconds_left,
+               (b.options ->> 'traces')::bigint AS traces_wanted,
+               bench.agent || '/' || bench.name AS bench,
+               coalesce(j.source, bench.source, j.wanted_source) AS source, b.operation
+        FROM jobs j JOIN builds b ON b.id = j.build_id LEFT JOIN benches bench ON bench.id = j.bench_id
+    """,
     "results": """
         SELECT b.id AS build, b.project, b.branch, b.commit, b.label, b.board, b.curve, b.name, b.created_at,
                j.name AS job, j.finished_at, j.source, j.verdict, j.cycles, j.cycles_kind, j.flash_bytes,
@@ -26,30 +41,31 @@ _VIEWS = {
                (j.result ->> 'threshold')::float8 AS threshold,
                (j.result ->> 'detectable_effect')::float8 AS detectable_effect,
                (j.result ->> 'bits_recovered')::float8 AS bits_recovered,
-               j.scope, j.partial
+               j.scope, j.partial, j.grade, j.headline, b.operation
         FROM builds b JOIN jobs j ON j.build_id = b.id
         WHERE j.source IS NOT NULL
     """,
     "latest": """
-        SELECT newest.*, r.branch, r.commit, r.label, r.created_at, r.verdict, r.cycles, r.cycles_kind,
+        SELECT newest.project, newest.board, newest.curve, newest.name, newest.job, newest.source,
+               newest.build, r.branch, r.commit, r.label, r.created_at, r.verdict, r.cycles, r.cycles_kind,
                r.flash_bytes, r.stack_bytes, r.energy_uj, r.energy_source, r.traces, r.max_t,
-               r.clock_hz, r.volts, r.scope, r.partial
+               r.clock_hz, r.volts, r.scope, r.partial, r.grade, r.headline, newest.operation
         FROM (
-            SELECT project, board, curve, name, job, source, max(build) AS build
-            FROM reporting.results GROUP BY project, board, curve, name, job, source
+            SELECT project, board, curve, name, operation, job, source, max(build) AS build
+            FROM reporting.results GROUP BY project, board, curve, name, operation, job, source
         ) newest, LATERAL (
             SELECT * FROM reporting.results WHERE build = newest.build AND job = newest.job OFFSET 0
         ) r
     """,
     "changes": """
         SELECT r.build, r.project, r.branch, r.commit, r.board, r.curve, r.name, r.job, r.source,
-               r.finished_at, r.verdict, r.cycles, earlier.*, r.scope
+               r.finished_at, r.verdict, r.cycles, earlier.*, r.scope, r.grade, r.headline, r.operation
         FROM reporting.results r, LATERAL (
             SELECT e.build AS earlier_build, e.verdict AS earlier_verdict, e.cycles AS earlier_cycles,
-                   e.scope AS earlier_scope
+                   e.scope AS earlier_scope, e.grade AS earlier_grade, e.headline AS earlier_headline
             FROM reporting.results e
-            WHERE (e.project, e.branch, e.board, e.name, e.job, e.source)
-                = (r.project, r.branch, r.board, r.name, r.job, r.source) AND e.build < r.build
+            WHERE (e.project, e.branch, e.board, e.name, e.operation, e.job, e.source)
+                = (r.project, r.branch, r.board, r.name, r.operation, r.job, r.source) AND e.build < r.build
             ORDER BY e.build DESC LIMIT 1
         ) earlier
     """,

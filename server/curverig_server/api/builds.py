@@ -70,7 +70,7 @@ async def submit_build(
 
 @router.get("/builds", dependencies=[may_read])
 def list_builds(query: Annotated[BuildQuery, Query()], service: TheService) -> Page[BuildSummary]:
-    """Builds with their headline figures, newest first."""
+    """Builds with their verdicts and headline figures, newest first."""
     with service.transaction() as db:
         return reports.list_builds(db, query, query.limit)
 

@@ -3,10 +3,16 @@
 from curverig_common.api.resources import BuildSummary
 from curverig_common.compatibility import divide
 from curverig_common.errors import InputError
-from curverig_common.jobs.base import Result
+from curverig_common.jobs.base import Result, Verdict
 from curverig_common.jobs.catalogue import JOBS
 from curverig_common.jobs.options import Options
 from curverig_server.storage.models import Build, Job
+
+# The summary's flat fields that are named after a column alone, by the job that they come from.
+_FLAT_FIGURES = {
+    "bench": ("cycles", "cycles_kind", "flash_bytes", "stack_bytes", "energy_uj", "energy_source"),
+    "tvla": ("traces", "max_t"),
+}
 
 
 def record_result(job: Job, result: Result) -> None:
@@ -22,26 +28,27 @@ def record_result(job: Job, result: Result) -> None:
 
 
 def summary_of(build: Build) -> BuildSummary:
-    summary = BuildSummary.model_validate(build, from_attributes=True)
+    fields = {name: getattr(build, name) for name in BuildSummary.model_fields if hasattr(Build, name)}
+    verdicts = {}
     for job in build.jobs:
-        if job.source is None:
-            continue
-        if job.name == "bench":
-            summary.bench_source, summary.correct = job.source, job.verdict == "correct"
-            summary.cycles, summary.flash_bytes, summary.stack_bytes = (
-                job.cycles,
-                job.flash_bytes,
-                job.stack_bytes,
-            )
-            summary.energy_uj, summary.energy_source = job.energy_uj, job.energy_source
-            summary.cycles_kind, summary.bench_scope = job.cycles_kind, job.scope
-        elif job.name == "ct":
-            summary.ct_source, summary.ct_verdict, summary.ct_scope = job.source, job.verdict, job.scope
-        elif job.name == "spa":
-            summary.spa_source, summary.spa_regular = job.source, job.verdict == "regular"
-            summary.spa_scope = job.scope
-        elif job.name == "tvla":
-            summary.tvla_source, summary.tvla_verdict = job.source, job.verdict
-            summary.traces, summary.max_t = job.traces, job.max_t
-            summary.tvla_scope, summary.tvla_partial = job.scope, job.partial
-    return summary
+        if job.source is not None:
+            verdicts[job.name] = verdict_of(job)
+            fields |= _flat_fields(job)
+    return BuildSummary(**fields, verdicts=verdicts)
+
+
+def verdict_of(job: Job) -> Verdict:
+    """For a job that has a result."""
+    columns = {name: getattr(job, name) for name in ("grade", "headline", "source", "scope")}
+    return Verdict.model_validate(columns | {"word": job.verdict})
+
+
+def _flat_fields(job: Job) -> dict[str, object]:
+    """The summary ignores those that it has no field for."""
+    fields = {f"{job.name}_{name}": getattr(job, name) for name in ("source", "verdict", "scope", "partial")}
+    fields |= {name: getattr(job, name) for name in _FLAT_FIGURES.get(job.name, ())}
+    if job.name == "bench":
+        fields["correct"] = job.verdict == "correct"
+    if job.name == "spa":
+        fields["spa_regular"] = job.verdict == "regular"
+    return fields

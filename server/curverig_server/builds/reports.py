@@ -43,6 +43,7 @@ class BuildFilter(SpellChecked):
     label: Line | None = None
     board: Line | None = None
     curve: Line | None = None
+    operation: Line | None = None
     name: Line | None = None
     state: State | None = None
     since: AwareDatetime | None = Field(default=None, description="Submitted then or later")

@@ -5,17 +5,16 @@ import click
 
 from curverig._cli.listing import print_listing
 from curverig._cli.output import json_option, print_json, stderr, stdout
-from curverig._cli.render import show_report
+from curverig._cli.render import show_report, verdict_line
 from curverig._cli.waiting import require_done, wait_for
 from curverig_common.api.client import Client
 from curverig_common.api.report import Report
-from curverig_common.api.resources import MoreTraces
+from curverig_common.api.resources import BuildSummary, MoreTraces
 from curverig_common.boards import board_named
-from curverig_common.comparing.comparison import Comparison
+from curverig_common.comparing.comparison import Comparison, VerdictChange
+from curverig_common.jobs.base import graded
 from curverig_common.jobs.ct import describe_line, sites_by_line
 from curverig_common.jobs.tvla import MAX_TRACES
-
-_FIGURES = {"cycles": ("cycles", "bench"), "ct": ("ct_verdict", "ct"), "tvla": ("tvla_verdict", "tvla")}
 
 _wait_option = click.option("--wait", is_flag=True, help="Wait until the build has finished.")
 
@@ -30,6 +29,7 @@ def command() -> None:
 @click.option("--branch")
 @click.option("--commit")
 @click.option("--board")
+@click.option("--operation")
 @click.option("--name")
 @click.option("--state")
 @click.option("--limit", type=int, default=20)
@@ -46,24 +46,21 @@ def list_builds(limit: int, as_csv: bool, as_json: bool, **filters: Any) -> None
             return
         builds = client.read_json("GET", "/builds", params={**wanted, "limit": limit})["items"]
     if not as_json:
-        builds = [build | _figures(build) for build in builds]
-    print_listing(builds, "id state board name label cycles ct tvla source scope", as_json)
+        builds = [_cells(BuildSummary.model_validate(build)) for build in builds]
+    print_listing(builds, "id state board name label cycles source verdicts", as_json)
 
 
-def _figures(build: dict[str, Any]) -> dict[str, object]:
-    """One column gives their source, unless the jobs ran on different kinds of bench."""
-    found = {
-        column: (build[field], build[f"{job}_source"])
-        for column, (field, job) in _FIGURES.items()
-        if build[field] is not None
+def _cells(build: BuildSummary) -> dict[str, object]:
+    verdicts = [verdict_line(job, verdict) for job, verdict in build.verdicts.items()]
+    if not verdicts:  # A server of the first release gives the words alone.
+        words = [("ct", build.ct_verdict, build.ct_source), ("tvla", build.tvla_verdict, build.tvla_source)]
+        verdicts = [f"{job}: {word} ({source})" for job, word, source in words if word]
+    between = "\n" if stdout.is_terminal else " | "
+    return dict(build) | {
+        "name": build.title,
+        "source": build.bench_source,
+        "verdicts": between.join(verdicts),
     }
-    sources = {source for _, source in found.values()}
-    shown = {
-        column: f"{value} ({source})" if len(sources) > 1 else value
-        for column, (value, source) in found.items()
-    }
-    scopes = [f"{job}: {scope}" for job in ("ct", "tvla") if (scope := build.get(f"{job}_scope"))]
-    return dict.fromkeys(_FIGURES) | shown | {"source": sorted(sources), "scope": ". ".join(scopes)}
 
 
 @command.command()
@@ -118,16 +115,23 @@ def compare(baseline: int, build: int, as_json: bool) -> None:
         stdout.print(f"{figure}: {change}")
     for job, verdicts in comparison.verdicts.items():
         stdout.print(f"{job}: {verdicts.before} to {verdicts.after} ({verdicts.source})")
-        if verdicts.before_scope != verdicts.after_scope:
-            stdout.print(f"  baseline's scope: {verdicts.before_scope}", soft_wrap=True)
-        for line in (verdicts.after_scope and f"scope: {verdicts.after_scope}", verdicts.caveat):
-            if line:
-                stdout.print(f"  {line}", soft_wrap=True)
+        for line in _in_words(verdicts):
+            stdout.print(f"  {line}", soft_wrap=True)
     for word, sites in (("new", comparison.new_sites), ("removed", comparison.removed_sites)):
         for group in sites_by_line(sites):
             stdout.print(f"{word}: secret-dependent {describe_line(group)}", soft_wrap=True)
     for what, reason in comparison.not_compared.items():
         stdout.print(f"{what}: not compared, as {reason}", soft_wrap=True)
+
+
+def _in_words(change: VerdictChange) -> list[str]:
+    lines = []
+    if change.before_grade and change.after_grade:
+        lines += [
+            f"was: {graded(change.before_headline, change.before_grade)}. Scope: {change.before_scope}",
+            f"now: {graded(change.after_headline, change.after_grade)}. Scope: {change.after_scope}",
+        ]
+    return [*lines, change.caveat] if change.caveat else lines
 
 
 def _show(client: Client, report: Report, wait: bool, as_json: bool) -> None:

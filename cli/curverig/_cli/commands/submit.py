@@ -61,7 +61,7 @@ def command(
             standard = _baseline_on(client, branch, report, gates)
     results = [judge(gate, report, standard) for gate in gates]
     if branch is not None and standard is None:
-        detail = f"no earlier {report.name} for {report.board} has finished on the branch {branch!r}"
+        detail = f"no earlier {report.title} for {report.board} has finished on the branch {branch!r}"
         results = [GateResult(name=gate.name, state="undecided", detail=detail) for gate in gates]
     elif branch is not None and standard:
         stderr.print(f"Baseline: build {standard.id}")
@@ -97,11 +97,13 @@ def _earlier_on(client: Client, branch: str, report: Report, gates: list[Gate]) 
     sources = {
         f"{gate.job}_source": result.source for gate in gates if (result := report.result_of(gate.job))
     }
+    # Not in the query, where a server of the first release would refuse it.
+    alike = {"operation": report.operation, **sources}
     wanted = {"project": report.project, "branch": branch, "board": report.board, "name": report.name}
     before = report.id
     while before:
         page = client.read(Page[BuildSummary], "GET", "/builds", params={**wanted, "before": before})
         for build in page.items:
-            if all(getattr(build, field) == source for field, source in sources.items()):
+            if all(getattr(build, field) == value for field, value in alike.items()):
                 yield build.id
         before = page.next
