@@ -7,6 +7,8 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import expect
 
+from curverig_common.api.submission import Submission
+from curverig_common.jobs.options import Options
 from tests.support.full_lab import LEAKY, MARKUP, PEAK, PEAK_SAMPLE, SAMPLES, fill, measured_build
 from tests.support.processes import curverig
 from tests.support.service import firmware
@@ -115,8 +117,8 @@ def test_a_verdict_shows_what_it_covers(server, page):
 
     for path in ("/ranking", "/history", "/"):
         assert report.tvla.scope in visit(page, path)
-        expect(page.locator("[data-label='TVLA'] .chip.unsure")).to_have_text(["not detected in part"])
-    expect(page.locator("[data-label='TVLA'] .chip.good")).to_have_text(["not detected"])
+        expect(page.locator("[data-job='tvla'] .chip.unsure")).to_have_text([report.tvla.headline])
+    expect(page.locator("[data-job='tvla'] .chip.good")).to_have_text(["No leak detected"])
     text = visit(page, f"/compare?baseline={whole}&build={part}")
     assert "since the baseline's window is not set and the build's 0:1000" in text
     assert report.ct.scope in text
@@ -167,6 +169,12 @@ def test_log_in_upload_and_watch_the_build_finish(server, page):
     page.get_by_label("Label").fill(MARKUP)
     page.get_by_label("Timing").uncheck()
     page.get_by_label("Many power traces").check()
+    page.get_by_text("Options and scheduling").click()
+    page.get_by_label("Noise").fill("7")
+    page.get_by_label("Fixed randomness").check()
+    page.get_by_label("Test set").select_option("point")
+    offered = page.locator("form[data-api] [name]").evaluate_all("all => all.map(each => each.name)")
+    assert {*offered} == {"file", *Options.model_fields, *Submission.model_fields}
 
     def upload(content):
         page.get_by_label("Firmware").set_input_files({"name": "f.elf", "mimeType": "", "buffer": content})
@@ -178,7 +186,8 @@ def test_log_in_upload_and_watch_the_build_finish(server, page):
     upload(firmware())
     page.wait_for_url("/builds/1")
     report = server.client.report(1)
-    assert (report.label, report.options.jobs) == (MARKUP, ("bench", "tvla"))
+    asked = Options(jobs="bench,tvla", noise=7, fixed_randomness=True, test_set="point")
+    assert (report.label, report.options) == (MARKUP, asked)
 
     page.evaluate("window.notReloaded = true")
     worker.finish(worker.lease())

@@ -103,7 +103,7 @@ def _source_of(build: BuildSummary, figure_name: str) -> str:
 
 def _points(name: str, builds: Sequence[BuildSummary], x: Sequence[object], y: Sequence[object]) -> Figure:
     """Plotly reads tags and links in any text, so users' text is escaped. A click opens `customdata`."""
-    about = [f"#{build.id} {build.name} {short_commit(build.commit)}".strip() for build in builds]
+    about = [f"#{build.id} {build.title} {short_commit(build.commit)}".strip() for build in builds]
     text, pages = [escape(each, quote=False) for each in about], [f"/builds/{each.id}" for each in builds]
     return {"name": escape(name, quote=False), "x": x, "y": y, "text": text, "customdata": pages}
 

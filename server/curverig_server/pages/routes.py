@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse
 
 from curverig_common.api.resources import BuildSummary
+from curverig_common.api.submission import Submission
 from curverig_common.claims import PAPERS
 from curverig_common.comparing.comparison import compare
 from curverig_common.jobs.options import Options
@@ -16,7 +17,8 @@ from curverig_server.auth.access import TheService, Viewer, may_view
 from curverig_server.builds import captures, tables
 from curverig_server.builds.reports import BuildFilter, list_builds, report_of
 from curverig_server.errors import NotFound
-from curverig_server.pages import assets, queries
+from curverig_server.pages import assets, firmware_queries, queries
+from curverig_server.pages.controls import controls_of
 from curverig_server.pages.rendering import render
 from curverig_server.pages.templating import media_type, report_as_file
 from curverig_server.queue.benches import bench_statuses
@@ -39,15 +41,15 @@ Wanted = Annotated[BuildFilter, Depends(_filter)]
 @router.get("/")
 def builds_page(viewer: Viewer, wanted: Wanted, service: TheService) -> HTMLResponse:
     with service.transaction() as db:
-        page, projects = list_builds(db, wanted, PAGE_SIZE), queries.projects(db)
-    return render("builds.html", viewer=viewer, page=page, wanted=wanted, projects=projects)
+        page, choices = list_builds(db, wanted, PAGE_SIZE), firmware_queries.filter_choices(db)
+    return render("builds.html", viewer=viewer, page=page, wanted=wanted, **choices)
 
 
 @router.get("/builds/{build}")
 def build_page(viewer: Viewer, build: Id, service: TheService) -> HTMLResponse:
     with service.transaction() as db:
         report = report_of(db, service.settings, build)
-        earlier = queries.earlier_build(db, report)
+        earlier = firmware_queries.earlier_build(db, report)
     return render("build.html", viewer=viewer, report=report, earlier=earlier)
 
 
@@ -90,25 +92,28 @@ def comparison_page(
 @router.get("/ranking")
 def ranking_page(viewer: Viewer, wanted: Wanted, service: TheService) -> HTMLResponse:
     with service.transaction() as db:
-        builds, projects = queries.newest_of_each_firmware(db, wanted), queries.projects(db)
-    cut = len(builds) == queries.MOST_RANKED
-    return render("ranking.html", viewer=viewer, builds=builds, cut=cut, wanted=wanted, projects=projects)
+        builds, choices = (
+            firmware_queries.newest_of_each_firmware(db, wanted),
+            firmware_queries.filter_choices(db),
+        )
+    cut = len(builds) == firmware_queries.MOST_RANKED
+    return render("ranking.html", viewer=viewer, builds=builds, cut=cut, wanted=wanted, **choices)
 
 
 @router.get("/history")
 def history_page(viewer: Viewer, wanted: Wanted, service: TheService) -> HTMLResponse:
     with service.transaction() as db:
-        wanted = queries.busiest_firmware(db, wanted) or wanted
+        wanted = firmware_queries.busiest_firmware(db, wanted) or wanted
         builds = list_builds(db, wanted, _CHARTED).items[::-1]
-        projects, names = queries.projects(db), queries.names_on(db, wanted.board)
+        choices, names = firmware_queries.filter_choices(db), firmware_queries.names_on(db, wanted.board)
     return render(
         "history.html",
         viewer=viewer,
         builds=builds,
         earlier=_predecessors(builds),
         wanted=wanted,
-        projects=projects,
         names=names,
+        **choices,
     )
 
 
@@ -130,7 +135,7 @@ def lab_page(viewer: Viewer, service: TheService) -> HTMLResponse:
 
 @router.get("/submit")
 def submission_page(viewer: Viewer) -> HTMLResponse:
-    return render("submit.html", viewer=viewer, defaults=Options())
+    return render("submit.html", viewer=viewer, defaults=Options(), controls=controls_of(Options, Submission))
 
 
 @router.get("/static/{name}")

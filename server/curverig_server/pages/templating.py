@@ -4,7 +4,7 @@ import base64
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from curverig_common.api.report import FINISHED, Report
+from curverig_common.api.report import DEFAULT_OPERATION, FINISHED, Report
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
 from curverig_common.jobs.catalogue import JOBS
@@ -31,6 +31,7 @@ templates.globals |= {
     "charts": charts,
     "JOBS": JOBS,
     "QUESTIONS": {name: job.question for name, job in JOBS.items()},
+    "DEFAULT_OPERATION": DEFAULT_OPERATION,
     "FINISHED": FINISHED,
     "asset_url": asset_url,
     "viewer": None,
