@@ -9,11 +9,11 @@ _SILENT_SECONDS = 300
 
 _EXPRESSION = "__expr__"
 _LABELS = """
-    now() AS time, build::text AS build, project, branch, board, name, source,
+    now() AS time, build::text AS build, project, branch, board, name, operation, source,
     format('%s/compare?baseline=%s&build=%s', public_url, earlier_build, build) AS page
 """
 _RECENT = "reporting.changes, reporting.settings WHERE finished_at > now() - interval '1 hour'"
-_FIRMWARE = "{{ .Labels.name }} on {{ .Labels.board }} ({{ .Labels.source }})"
+_FIRMWARE = "{{ .Labels.name }} on {{ .Labels.board }} ({{ .Labels.operation }}, {{ .Labels.source }})"
 
 
 def _rule(uid: str, title: str, summary: str, query: str, limit: float) -> dict[str, object]:
@@ -59,10 +59,13 @@ _RULES = [
     _rule(
         "new-leak",
         "New leak",
-        f"{_FIRMWARE} fails {{{{ .Labels.job }}}}, which the build before it passed: {{{{ .Labels.page }}}}",
+        _FIRMWARE + ", {{ .Labels.job }}: {{ .Labels.headline }} ({{ .Labels.grade }}). "
+        "Before: {{ .Labels.earlier_headline }}. Scope: {{ .Labels.scope }}. {{ .Labels.page }}",
+        # Steps that become irregular are news even where the key could be read before.
         f"""
-        SELECT {_LABELS}, job, 1 AS leaks FROM {_RECENT} AND (earlier_verdict, verdict)
-            IN (('not-detected', 'leak'), ('constant', 'variable'), ('regular', 'irregular'))
+        SELECT {_LABELS}, job, headline, grade, scope, earlier_headline, 1 AS leaks FROM {_RECENT}
+        AND (grade = 'bad' AND earlier_grade <> 'bad'
+             OR (earlier_verdict, verdict) = ('regular', 'irregular'))
         """,
         0,
     ),

@@ -1,10 +1,10 @@
 """The dashboard Cycles: what each change cost, and how builds rank."""
 
-from curverig_dashboards.frame import dashboard, variable
+from curverig_dashboards.frame import OPERATION, dashboard, variable
 from curverig_dashboards.panels import HALF, bars, lines, rows, scatter
-from curverig_dashboards.sql import CHOSEN, CLAIMED, CYCLES_SOURCE, FIRMWARE, chosen, over_time
+from curverig_dashboards.sql import CHOSEN_ALIKE, CLAIMED, CYCLES_SOURCE, FIRMWARE, chosen, over_time
 
-_LATEST = f"reporting.latest WHERE job = 'bench' AND {CHOSEN}"
+_LATEST = f"reporting.latest WHERE job = 'bench' AND {CHOSEN_ALIKE}"
 _BY_OPERATION = ", ".join(
     f"max(cycles) FILTER (WHERE operation = '{name}') AS {name}"
     for name in ("add", "sub", "mul", "sqr", "inv")
@@ -15,7 +15,8 @@ _FIRMWARE = variable(
     "firmware",
     f"""
     SELECT name FROM reporting.builds
-    WHERE {chosen("project", "board", "curve")} AND $__timeFilter(created_at)
+    WHERE {chosen("project", "board", "curve")} AND operation = ${{operation:sqlstring}}
+    AND $__timeFilter(created_at)
     GROUP BY name ORDER BY count(*) DESC, name
     """,
 )
@@ -23,7 +24,7 @@ _FIRMWARE = variable(
 _PANELS = [
     lines(
         "Cycles over time",
-        "One scalar multiplication, for the newest 2,000 builds in the time range.",
+        "One call of the chosen operation, for the newest 2,000 builds in the time range.",
         over_time("bench", "cycles", CYCLES_SOURCE),
         "short",
     ).height(12),
@@ -35,7 +36,7 @@ _PANELS = [
                CASE WHEN source = 'measured' THEN cycles END AS measured,
                CASE WHEN source = 'simulated' AND cycles_kind = 'exact' THEN cycles END AS simulated,
                CASE WHEN cycles_kind = 'pipeline estimate' THEN cycles END AS "pipeline estimate"
-        FROM reporting.results WHERE job = 'bench' AND name = ${{firmware:sqlstring}} AND {CHOSEN}
+        FROM reporting.results WHERE job = 'bench' AND name = ${{firmware:sqlstring}} AND {CHOSEN_ALIKE}
         ORDER BY build DESC LIMIT 20
         """,
         "short",
@@ -46,7 +47,7 @@ _PANELS = [
         f"""
         SELECT board, curve, rank() OVER (PARTITION BY board, curve, source ORDER BY cycles) AS rank,
                name, project, cycles, {CYCLES_SOURCE} AS source, flash_bytes AS "flash, B",
-               stack_bytes AS "stack, B", verdict AS answers, build
+               stack_bytes AS "stack, B", headline AS answers, grade, scope, build
         FROM {_LATEST} ORDER BY board, curve, source, cycles
         """,
     ),
@@ -63,7 +64,7 @@ _PANELS = [
     ),
     rows(
         "Field routines",
-        "Cycles of each operation, in the newest build of each firmware.",
+        "Cycles of each field routine, in the newest build of each firmware.",
         f"""
         SELECT {FIRMWARE} AS firmware, each.*, {CYCLES_SOURCE} AS source, build
         FROM (SELECT * FROM {_LATEST}) newest, LATERAL (
@@ -103,4 +104,4 @@ _PANELS = [
     ),
 ]
 
-DASHBOARD = dashboard("Cycles", _PANELS, [_FIRMWARE])
+DASHBOARD = dashboard("Cycles", _PANELS, [OPERATION, _FIRMWARE])

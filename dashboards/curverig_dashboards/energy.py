@@ -1,10 +1,10 @@
 """The dashboard Energy. A series holds one source: measured, simulated or estimated."""
 
-from curverig_dashboards.frame import dashboard
+from curverig_dashboards.frame import OPERATION, dashboard
 from curverig_dashboards.panels import FULL, bars, lines, rows
-from curverig_dashboards.sql import CHOSEN, FIRMWARE, over_time
+from curverig_dashboards.sql import CHOSEN_ALIKE, FIRMWARE, over_time
 
-_LATEST = f"reporting.latest WHERE job = 'bench' AND {CHOSEN}"
+_LATEST = f"reporting.latest WHERE job = 'bench' AND {CHOSEN_ALIKE}"
 _MICROJOULES = "suffix: µJ"
 _LEAST_BY_SOURCE = ", ".join(
     f"min(energy_uj) FILTER (WHERE energy_source = '{source}') AS {source}"
@@ -14,14 +14,14 @@ _LEAST_BY_SOURCE = ", ".join(
 _PANELS = [
     lines(
         "Energy over time",
-        "One scalar multiplication, for the newest 2,000 builds in the time range.",
+        "One call of the chosen operation, for the newest 2,000 builds in the time range.",
         over_time("bench", "energy_uj", "energy_source"),
         _MICROJOULES,
         FULL,
     ),
     bars(
         "Energy per operation",
-        "One scalar multiplication, for the 25 firmwares that take the least.",
+        "One call of the chosen operation, for the 25 firmwares that take the least.",
         f"""
         SELECT {FIRMWARE} AS firmware, {_LEAST_BY_SOURCE} FROM {_LATEST}
         GROUP BY firmware ORDER BY min(energy_uj) LIMIT 25
@@ -49,4 +49,4 @@ _PANELS = [
     ),
 ]
 
-DASHBOARD = dashboard("Energy", _PANELS)
+DASHBOARD = dashboard("Energy", _PANELS, [OPERATION])

@@ -6,7 +6,8 @@ from grafana_foundation_sdk.builders import dashboard as builders
 from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.models import dashboard as model
 
-from curverig_dashboards.sql import DATA_SOURCE, one_line
+from curverig_common.api.report import DEFAULT_OPERATION
+from curverig_dashboards.sql import DATA_SOURCE, chosen, one_line
 
 _GRAFANA_VERSION = "13.2.3"
 _TAG = "curverig"
@@ -34,6 +35,15 @@ def variable(name: str, query: str) -> builders.QueryVariable:
     """One of the query's rows, at first its first."""
     choice = builders.QueryVariable(name).label(name.capitalize()).datasource(DATA_SOURCE)
     return choice.query(one_line(query)).refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
+
+
+OPERATION = variable(
+    "operation",
+    f"""
+    SELECT operation FROM reporting.builds WHERE {chosen("project", "board", "curve")}
+    GROUP BY operation ORDER BY operation <> '{DEFAULT_OPERATION}', operation
+    """,
+)
 
 
 def dashboard(

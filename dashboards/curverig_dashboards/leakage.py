@@ -18,23 +18,16 @@ _CAMPAIGN = variable(
 _PANELS = [
     rows(
         "Verdicts by build",
-        "Three separate answers. `not-detected` holds only for its scope, traces and size of effect. "
-        "Regular steps can still give key bits away; guessing gets 50%.",
+        "The newest builds. Each job gives a separate answer, which holds only for its scope.",
         f"""
-        SELECT build, {FIRMWARE} AS firmware, left(commit, 12) AS commit, source,
-               max(verdict) FILTER (WHERE job = 'ct') AS timing,
-               max(verdict) FILTER (WHERE job = 'spa') AS "SPA", max(bits_recovered) AS bits,
-               max(verdict || CASE WHEN partial AND verdict = 'not-detected' THEN ' in part' ELSE '' END)
-                   FILTER (WHERE job = 'tvla') AS "TVLA", max(traces) AS traces,
-               max(max_t) AS "max |t|", max(threshold) AS threshold,
-               max(detectable_effect) AS "effect, sigma",
-               string_agg(job || ': ' || scope, '. ' ORDER BY job) AS scope
-        FROM reporting.results WHERE job <> 'bench' AND {CHOSEN} AND build = ANY(ARRAY(
-            SELECT build FROM reporting.results
-            WHERE job <> 'bench' AND $__timeFilter(created_at) AND {CHOSEN}
-            ORDER BY created_at DESC LIMIT 150
+        SELECT build, {FIRMWARE} AS firmware, left(commit, 12) AS commit, job, headline, grade, source, scope,
+               bits_recovered AS bits, traces, max_t AS "max |t|", threshold,
+               detectable_effect AS "effect, sigma"
+        FROM reporting.results WHERE {CHOSEN} AND build = ANY(ARRAY(
+            SELECT build FROM reporting.results WHERE $__timeFilter(created_at) AND {CHOSEN}
+            ORDER BY created_at DESC LIMIT 300
         ))
-        GROUP BY build, firmware, commit, source ORDER BY build DESC
+        ORDER BY build DESC, job
         """,
         bits="percentunit",
     ),
@@ -52,6 +45,7 @@ _PANELS = [
     curve(
         "t-curve: ${campaign:text}",
         "The least and the greatest t of each run of samples, so that no peak is lost. "
+        "The threshold is the least that a leak must pass. "
         "Stretches that the firmware marks are drawn too, but do not count in the verdict.",
         f"""
         SELECT sample, high AS "greatest t", low AS "least t", threshold, -threshold AS "-threshold"
@@ -73,7 +67,7 @@ _PANELS = [
     lines(
         "Max |t| over time",
         "It grows with the number of traces, so compare campaigns of one size.",
-        over_time("tvla", "max_t", "source"),
+        over_time("tvla", "max_t", "source", CHOSEN),
         "none",
     ),
     rows(

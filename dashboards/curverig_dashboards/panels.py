@@ -17,12 +17,12 @@ Panel = TypeVar(
 FULL, HALF = 24, 12
 
 _COLOURS = {
-    "green": ("correct", "constant", "not-detected", "idle", "met"),
-    "red": ("variable", "leak", "irregular", "failed", "offline", "not met"),
-    "orange": ("incorrect", "inconclusive", "not-detected in part", "unavailable"),
+    "green": ("good", "constant", "not-detected", "idle", "met"),
+    "red": ("bad", "variable", "leak", "irregular", "failed", "offline", "not met"),
+    "orange": ("unsure", "inconclusive", "unavailable"),
     "blue": ("running", "busy"),
 }
-_COLOURED = "/^(answers|timing|SPA|TVLA|state|outcome)$/"
+_COLOURED = "/^(grade|timing|SPA|TVLA|state|outcome)$/"
 _BUILD_LINK = {
     "title": "Open the build's page",
     "url": "${server:raw}/builds/${__value.raw}",

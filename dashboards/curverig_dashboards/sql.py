@@ -6,6 +6,8 @@ from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.cog.variants import Dataquery
 from grafana_foundation_sdk.models.common import DataSourceRef
 
+from curverig_common.api.report import DEFAULT_OPERATION
+
 DATA_SOURCE = DataSourceRef(type_val="grafana-postgresql-datasource", uid="curverig")
 
 Format = Literal["table", "time_series"]
@@ -21,19 +23,21 @@ def chosen(*variables: str) -> str:
 
 
 CHOSEN = chosen("project", "board", "curve", "source")
+# Figures are set side by side only within the one operation that is chosen.
+CHOSEN_ALIKE = f"{CHOSEN} AND operation = ${{operation:sqlstring}}"
 # Claims belong to no project.
 CLAIMED = chosen("board", "curve", "source")
 CYCLES_SOURCE = "concat_ws(', ', source, nullif(cycles_kind, 'exact'))"
-FIRMWARE = "concat_ws(' ', nullif(project, ''), board, name)"
+FIRMWARE = f"concat_ws(' ', nullif(project, ''), board, name, nullif(operation, '{DEFAULT_OPERATION}'))"
 
 
-def over_time(job: str, column: str, source: str) -> str:
+def over_time(job: str, column: str, source: str, among: str = CHOSEN_ALIKE) -> str:
     """The newest results in the dashboard's time range: one series for each firmware, branch and source."""
     return f"""
         SELECT * FROM (
             SELECT created_at AS time,
                    concat_ws(' ', {FIRMWARE}, nullif(branch, ''), '(' || {source} || ')') AS metric, {column}
-            FROM reporting.results WHERE job = '{job}' AND $__timeFilter(created_at) AND {CHOSEN}
+            FROM reporting.results WHERE job = '{job}' AND $__timeFilter(created_at) AND {among}
             ORDER BY created_at DESC LIMIT 2000
         ) newest ORDER BY time
     """

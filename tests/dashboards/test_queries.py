@@ -157,6 +157,7 @@ def test_a_regression_or_a_new_leak_fires_only_against_the_same_branch_and_sourc
     assert [row["page"] for row in firing(grafana, "Cycles regression")] == [page]
     assert sorted((row["job"], row["page"]) for row in firing(grafana, "New leak")) == [
         ("ct", page),
+        ("spa", page),
         ("tvla", page),
     ]
 
