@@ -6,7 +6,7 @@ from grafana_foundation_sdk.builders import dashboard as builders
 from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.models import dashboard as model
 
-from curverig_common.api.report import DEFAULT_OPERATION
+from curverig_common.operations.catalogue import DEFAULT_OPERATION
 from curverig_dashboards.sql import DATA_SOURCE, chosen, one_line
 
 _GRAFANA_VERSION = "13.2.3"

@@ -6,7 +6,7 @@ from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.cog.variants import Dataquery
 from grafana_foundation_sdk.models.common import DataSourceRef
 
-from curverig_common.api.report import DEFAULT_OPERATION
+from curverig_common.operations.catalogue import DEFAULT_OPERATION
 
 DATA_SOURCE = DataSourceRef(type_val="grafana-postgresql-datasource", uid="curverig")
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.sample_results import sample_result
+from curverig_server.pages.templating import report_as_file
+from tests.support.sample_results import sample_report, sample_result
 
 AT_CHANCE = {"bits_recovered": 0.51, "bits_interval": (0.48, 0.54)}
 
@@ -25,6 +26,7 @@ AT_CHANCE = {"bits_recovered": 0.51, "bits_interval": (0.48, 0.54)}
         ("tvla", {"second_order_max_t": 30}, "unsure", "No first-order leak detected"),
         ("tvla", {"verdict": "inconclusive"}, "unsure", "Inconclusive"),
         ("tvla", {"verdict": "leak", "test_set": "point"}, "bad", "Power depends on the point"),
+        ("tvla", {"verdict": "leak", "test_set": "scalar", "varied": "secret_key"}, "bad", "the secret key"),
         ("tvla", {"verdict": "leak", "reason": "timing: calls differ"}, "bad", "Leaks through timing"),
         ("tvla", {"verdict": "leak", "timing": "calls differ"}, "bad", "Leaks through timing"),
         ("tvla", {"covered_cycles": (0, 1000), "call_cycles": 1000}, "good", "No leak detected No sample"),
@@ -37,3 +39,15 @@ AT_CHANCE = {"bits_recovered": 0.51, "bits_interval": (0.48, 0.54)}
 def test_verdicts(job, changes, tone, words):
     verdict = sample_result(job, **changes).judge()
     assert (verdict.grade, words in f"{verdict.headline} {verdict.detail}") == (tone, True)
+
+
+def test_a_report_quotes_any_operations_inputs():
+    accepted = {"note": "damaged", "inputs": {"signature": "51"}, "expected": None, "got": ""}
+    witness = [{"inputs": {"secret_key": key, "message": "3e"}, "cycles": 9} for key in ("a1", "b2")]
+    ct = {"witness": witness, "secrets": ["secret_key"], "public_input": "message"}
+    page = report_as_file(sample_report(bench={"mismatches": [accepted]}, ct=ct, spa=None, tvla=None))
+    for label, value in [("Signature", "51"), ("Expected", "a refusal"), ("Got", "an acceptance")]:
+        assert f"<dt>{label}</dt><dd><code>{value}</code>" in page
+    assert [page.count(f"<code>{value}</code>") for value in ("a1", "b2", "3e")] == [1, 1, 1]
+    assert "Public message" in page and "<dt>Point" not in page
+    assert len(page) < 100_000, "a report without charts does not need plotly.js"

@@ -38,6 +38,11 @@ def leak(samples=10, max_t=20, **peaks):
     }
 
 
+def accepts(signature):
+    wrong = Mismatch(note="damaged", inputs={"signature": signature}, expected=None, got="")
+    return {"bench": {"mismatches": [wrong]}}
+
+
 def taken_with(**options):
     return sample_report(options=Options(jobs="bench,ct,spa,tvla", **options))
 
@@ -83,6 +88,8 @@ WRONG = {"bench": {"mismatches": [Mismatch(note="zero", scalar="00", point="01",
         ("leak", {}, {"tvla": None}, "undecided"),
         ("correct", {}, WRONG, "failed"),
         ("correct", WRONG, WRONG, "passed"),
+        ("correct", accepts("01"), accepts("01"), "passed"),
+        ("correct", accepts("01"), accepts("02"), "failed"),
         ("correct", REFUSES, WRONG, "failed"),
         ("correct", None, {"bench": {"correct": False}}, "failed"),
         ("cycles:2.3%", {"bench": {"cycles": 100_000}}, {"bench": {"cycles": 102_300}}, "passed"),

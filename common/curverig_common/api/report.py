@@ -9,10 +9,10 @@ from curverig_common.compatibility import Values, WithOptions
 from curverig_common.jobs.base import Result
 from curverig_common.jobs.catalogue import JOBS
 from curverig_common.jobs.options import Options
+from curverig_common.operations.catalogue import DEFAULT_OPERATION
 from curverig_common.results import Record, Toolchain
 
 REPORT_FORMAT = 1
-DEFAULT_OPERATION = "scalarmult"
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 FINISHED: frozenset[State] = frozenset({"done", "failed", "cancelled"})

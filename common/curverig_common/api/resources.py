@@ -6,12 +6,13 @@ from typing import Annotated, Generic, Literal, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field
 
-from curverig_common.api.report import DEFAULT_OPERATION, State, firmware_title
+from curverig_common.api.report import State, firmware_title
 from curverig_common.api.submission import Name
 from curverig_common.compatibility import WithOptions
 from curverig_common.jobs.base import Verdict
 from curverig_common.jobs.options import Options
 from curverig_common.jobs.tvla import MAX_TRACES
+from curverig_common.operations.catalogue import DEFAULT_OPERATION
 from curverig_common.results import Record, Source
 from curverig_common.validation import SpellChecked
 

@@ -110,8 +110,8 @@ def _figure(gate: Gate, comparison: Comparison) -> Finding:
 def _correct(build: Report, baseline: Report | None) -> Finding:
     assert build.bench
     before, after = baseline.bench if baseline else None, build.bench
-    known = {(each.scalar, each.point, each.got) for each in before.mismatches} if before else set()
-    if new := [each.note for each in after.mismatches if (each.scalar, each.point, each.got) not in known]:
+    known = [(each.inputs, each.got) for each in before.mismatches] if before else []
+    if new := [each.note for each in after.mismatches if (each.inputs, each.got) not in known]:
         return "failed", f"answers differ: {_first_few(new)}"
     if not after.correct and not after.mismatches:
         return "failed", f"the build is {after.verdict}"

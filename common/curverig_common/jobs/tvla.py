@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
@@ -24,12 +24,6 @@ TestSet = Literal["scalar", "point", "special-scalars", "special-points"]
 MAX_TRACES = 100_000_000
 
 _SHOWN = 5
-_TEST_SETS = {
-    "scalar": "a fixed scalar against random ones",
-    "point": "a fixed point against random ones",
-    "special-scalars": "special scalars against random ones",
-    "special-points": "special points against random ones",
-}
 
 
 class TvlaOptions(PowerOptions, AlphaOptions):
@@ -118,6 +112,8 @@ class TvlaResult(Result):
     samples_per_cycle: float = 1
     covered_cycles: tuple[int, int] | None = None
     test_set: str | None = None
+    varied: str | None = None
+    """The input in which the classes differ. None where `test_set` names it."""
     noise: float | None = None
     alpha: float
     threshold: float
@@ -182,7 +178,7 @@ class TvlaResult(Result):
         if self.function:
             parts.append(f"in the first call of {self.function}")
         if self.test_set:
-            parts.append(_TEST_SETS.get(self.test_set, f"test set {self.test_set}"))
+            parts.append(self._classes(self.test_set))
         if self.noise is not None:
             parts.append(f"simulated noise {self.noise:g}")
         if marked := self.marked_samples():
@@ -193,6 +189,16 @@ class TvlaResult(Result):
         if self.misaligned:
             parts.append("traces misaligned by delays, and only their common part tested")
         return parts
+
+    def _classes(self, test_set: str) -> str:
+        if test_set not in get_args(TestSet):
+            return f"test set {test_set}"
+        fixed = f"special {self._input()}s" if test_set.startswith("special-") else f"a fixed {self._input()}"
+        return f"{fixed} against random ones"
+
+    def _input(self) -> str:
+        named = self.test_set.removeprefix("special-").removesuffix("s") if self.test_set else "input"
+        return (self.varied or named).replace("_", " ")
 
     def _window(self) -> str:
         start, end = self.covered_cycles or (self.curve.start, self.curve.start + self.samples)
@@ -208,8 +214,7 @@ class TvlaResult(Result):
         if self.verdict == "leak" and self.timing is not None:
             return Judgement("bad", "Leaks through timing", detail)
         if self.verdict == "leak":
-            varied = self.test_set.removeprefix("special-").removesuffix("s") if self.test_set else "input"
-            return Judgement("bad", "Leaks", f"Power depends on the {varied}: {self.reason}.")
+            return Judgement("bad", "Leaks", f"Power depends on the {self._input()}: {self.reason}.")
         part = self.share() or f"part of the {'call' if self.covered_cycles else 'traces'}"
         where = f" in {part}" if self.is_partial else ""
         if self.second_order_max_t > self.threshold:

@@ -1,12 +1,14 @@
 """Numbers and times as the pages write them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from curverig_common.durations import duration
+from curverig_common.jobs.base import the
 from curverig_common.jobs.bench import FunctionCost
 from curverig_common.jobs.ct import sites_by_line
+from curverig_common.jobs.inputs import QuotedInputs
 
 
 def number(value: float, decimals: int = 0) -> str:
@@ -53,10 +55,22 @@ def by_function(profile: Iterable[FunctionCost]) -> dict[str, int]:
 
 
 def secrets(names: Iterable[str]) -> str:
-    return " and ".join(f"the {name}" for name in dict.fromkeys(names))
+    return the([*dict.fromkeys(names)])
+
+
+def label(name: str) -> str:
+    return (name[:1].upper() + name[1:]).replace("_", " ")
+
+
+def shared_inputs(calls: Sequence[QuotedInputs]) -> dict[str, str]:
+    """Those that are the same in every call."""
+    first = calls[0].inputs
+    return {
+        name: value for name, value in first.items() if all(each.inputs.get(name) == value for each in calls)
+    }
 
 
 FILTERS = (
     *(number, amount, percent, growth, moment, ago, duration),
-    *(cycles_source, short_commit, by_function, secrets, sites_by_line),
+    *(cycles_source, short_commit, by_function, secrets, label, shared_inputs, sites_by_line),
 )

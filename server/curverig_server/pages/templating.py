@@ -4,10 +4,11 @@ import base64
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from curverig_common.api.report import DEFAULT_OPERATION, FINISHED, Report
+from curverig_common.api.report import FINISHED, Report
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
 from curverig_common.jobs.catalogue import JOBS
+from curverig_common.operations.catalogue import DEFAULT_OPERATION
 from curverig_server.pages import charts
 from curverig_server.pages.assets import asset, asset_url
 from curverig_server.pages.formats import FILTERS

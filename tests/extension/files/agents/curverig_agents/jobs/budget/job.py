@@ -10,7 +10,8 @@ from curverig_agents.stimuli import random_stimulus, seeded
 
 def run(target: Target, options: BudgetOptions, context: JobContext) -> BudgetResult:
     assert target.scope
-    cycles = checked_call(target, random_stimulus(target.image.curve, seeded(options.seed, "budget"))).cycles
+    stimulus = random_stimulus(target.image.operation, seeded(options.seed, "budget"))
+    cycles = checked_call(target, stimulus).cycles
     return BudgetResult(
         source=target.source,
         verdict="within" if cycles <= options.cycle_budget else "over",
