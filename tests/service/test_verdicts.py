@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from curverig._cli.demo_tour import _summary
 from curverig_common.jobs.catalogue import JOBS
 from tests.support.full_lab import measured_build
 from tests.support.grafana import PASSWORD, RULES, OpenDashboard, named_rows, query_of, reporting_connection
@@ -19,6 +20,7 @@ from tests.support.service import eventually, firmware
 
 ALL = ",".join(JOBS)
 PART = {"covered_cycles": (0, 1000), "call_cycles": 10**6}
+FORGED = {"correct": False, "mismatches": [{"note": "s is 0", "expected": None, "got": ""}]}
 # For each job: the changes to its sample result, then the word, grade and headline that they call for.
 # Between them the builds have every grade that each job can give.
 BUILDS = [
@@ -35,7 +37,7 @@ BUILDS = [
         "tvla": (PART, "not-detected", "unsure", "No leak detected in 0.1% of the call"),
     },
     {
-        "bench": ({"answers_checked": 7}, "correct", "good", "Correct"),
+        "bench": (FORGED, "incorrect", "bad", "Accepts a bad signature"),
         "ct": ({"verdict": "variable"}, "variable", "bad", "Depends on the scalar"),
         "spa": ({"bits_recovered": 1, "bits_interval": (0.99, 1)}, "regular", "bad", "100% of key bits read"),
         "tvla": ({"verdict": "leak"}, "leak", "bad", "Leaks"),
@@ -80,7 +82,7 @@ def on_page(page, job):
 
 
 @pytest.mark.parametrize("expected", BUILDS, ids=["good", "unsure", "bad"])
-def test_every_surface_gives_the_same_verdict(expected, start_server, webhook, tmp_path):
+def test_every_surface_gives_the_same_verdict(expected, start_server, webhook, tmp_path, monkeypatch):
     assert expected.keys() == JOBS.keys()
     server = start_server(webhook_url=webhook[0], reporting_password=PASSWORD)
     worker, elf = server.worker(), tmp_path / "f.elf"
@@ -97,6 +99,9 @@ def test_every_surface_gives_the_same_verdict(expected, start_server, webhook, t
     cases = {case.get("name"): case[0].text for case in ElementTree.parse(junit).iter("testcase")}
     shown = json.loads(curverig("builds", "show", build, "--json", **lab).stdout)
     listing = curverig("builds", "list", "--limit", 1, **lab).stdout
+    with monkeypatch.context() as screen:
+        screen.setenv("TTY_COMPATIBLE", "1")
+        blocks = curverig("builds", "list", "--limit", 1, **lab).stdout
     compared = curverig("builds", "compare", first, build, **lab).stdout
 
     summary = server.client.read_json("GET", "/builds")["items"][0]
@@ -135,9 +140,11 @@ def test_every_surface_gives_the_same_verdict(expected, start_server, webhook, t
 
         texts = {
             "terminal": next(part for part in terminal.split("\n\n") if part.startswith(job)),
+            "demo": re.search(rf" {job}: .*", _summary(server.client.report(build)))[0],
             "JUnit": cases[job],
             "Markdown": re.search(rf"^\| {job} .*", markdown.read_text(), re.MULTILINE)[0],
             "builds list": re.search(rf"\b{job}: [^|]*", listing)[0],
+            "on a screen": re.search(rf"^  {job}: .*(\n  (?!\w+: ).*)*", blocks, re.MULTILINE)[0],
             "builds compare": re.search(rf"^{job}: .*\n.*\n.*", compared, re.MULTILINE)[0],
         }
         assert [name for name, text in texts.items() if word not in text] == []
@@ -162,6 +169,6 @@ def test_the_first_releases_columns_keep_their_places_and_values(server):
         "spa_regular,tvla_source,tvla_verdict,traces,max_t"
     )
     assert ",".join(row[11:27]) == (
-        "simulated,True,1000,exact,500,200,12.5,estimated,simulated,variable,simulated,True,simulated,leak,"
+        "simulated,False,1000,exact,500,200,12.5,estimated,simulated,variable,simulated,True,simulated,leak,"
         "1000,3.0"
     )

@@ -2,6 +2,8 @@ import sys
 from typing import Any
 
 import click
+from rich.padding import Padding
+from rich.text import Text
 
 from curverig._cli.listing import print_listing
 from curverig._cli.output import json_option, print_json, stderr, stdout
@@ -45,22 +47,35 @@ def list_builds(limit: int, as_csv: bool, as_json: bool, **filters: Any) -> None
             sys.stdout.buffer.write(client.request("GET", "/builds.csv", params=wanted).content)
             return
         builds = client.read_json("GET", "/builds", params={**wanted, "limit": limit})["items"]
-    if not as_json:
-        builds = [_cells(BuildSummary.model_validate(build)) for build in builds]
-    print_listing(builds, "id state board name label cycles source verdicts", as_json)
+    if as_json:
+        return print_json(builds)
+    summaries = [BuildSummary.model_validate(build) for build in builds]
+    if stdout.is_terminal and summaries:  # Scopes are too long for a column of a screen.
+        for build in summaries:
+            _print_block(build)
+    else:
+        print_listing(map(_cells, summaries), "id state board name label cycles source verdicts", False)
+
+
+def _print_block(build: BuildSummary) -> None:
+    cycles = build.cycles and f"{build.cycles:,} cycles ({build.bench_source})"
+    about = [f"#{build.id} {build.title} on {build.board}: {build.state}", build.label, cycles]
+    stdout.print(" · ".join(str(part) for part in about if part), style="bold")
+    for line in _verdicts(build):
+        stdout.print(Padding.indent(Text(line), 2))
 
 
 def _cells(build: BuildSummary) -> dict[str, object]:
-    verdicts = [verdict_line(job, verdict) for job, verdict in build.verdicts.items()]
-    if not verdicts:  # A server of the first release gives the words alone.
-        words = [("ct", build.ct_verdict, build.ct_source), ("tvla", build.tvla_verdict, build.tvla_source)]
-        verdicts = [f"{job}: {word} ({source})" for job, word, source in words if word]
-    between = "\n" if stdout.is_terminal else " | "
-    return dict(build) | {
-        "name": build.title,
-        "source": build.bench_source,
-        "verdicts": between.join(verdicts),
-    }
+    shown = {"name": build.title, "source": build.bench_source, "verdicts": " | ".join(_verdicts(build))}
+    return dict(build) | shown
+
+
+def _verdicts(build: BuildSummary) -> list[str]:
+    if build.verdicts:
+        return [verdict_line(job, verdict) for job, verdict in build.verdicts.items()]
+    # A server of the first release gives the words alone.
+    words = [("ct", build.ct_verdict, build.ct_source), ("tvla", build.tvla_verdict, build.tvla_source)]
+    return [f"{job}: {word} ({source})" for job, word, source in words if word]
 
 
 @command.command()
