@@ -144,7 +144,7 @@ def test_every_surface_gives_the_same_verdict(expected, start_server, webhook, t
             "JUnit": cases[job],
             "Markdown": re.search(rf"^\| {job} .*", markdown.read_text(), re.MULTILINE)[0],
             "builds list": re.search(rf"\b{job}: [^|]*", listing)[0],
-            "on a screen": re.search(rf"^  {job}: .*(\n  (?!\w+: ).*)*", blocks, re.MULTILINE)[0],
+            "on a screen": re.search(rf"^  {job}: .*(\n  (?![a-z]+: ).*)*", blocks, re.MULTILINE)[0],
             "builds compare": re.search(rf"^{job}: .*\n.*\n.*", compared, re.MULTILINE)[0],
         }
         assert [name for name, text in texts.items() if word not in text] == []
