@@ -28,10 +28,10 @@ _PRODUCERS = {
 _GCC_COMMENT = re.compile(rb"GCC: \(.*\) " + _VERSION)
 
 _COPY_OR_FILL = re.compile(r"(__aeabi_)?mem(cpy|move|set|clr)[48]?")
-_HELPER_NAME = re.compile(r"__aeabi_\w+|__mspabi_\w+|__[a-z]+[qhsd]i[34]|mem(cpy|move|set|cmp)")
+_HELPER_NAME = re.compile(r"__aeabi_\w+|__mspabi_\w+|__[a-z]+[qhsd]i[234]|mem(cpy|move|set|cmp)")
 _HELPER_SOURCES = (
-    *("runtime/string.c", "runtime/aeabi.c"),
-    *("avr/runtime64.c", "generated/runtime.S", "generated/mspabi.S"),
+    *("runtime/string.c", "runtime/aeabi.c", "runtime/aeabi_divide64.c", "runtime/bits.c"),
+    *("runtime/overflow.c", "avr/runtime64.c", "generated/runtime.S", "generated/mspabi.S"),
 )
 
 

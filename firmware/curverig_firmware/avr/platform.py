@@ -24,7 +24,12 @@ def platform(board: Board) -> Platform:
         startup=(HERE / "curverig_harness_start.S",),
         link_script=HERE / "link.ld",
         # Of two weak definitions the first wins, so our memcpy and memset replace those in C.
-        runtime=(Generated("runtime.S", runtime_source), HERE / "runtime64.c", ROOT / "runtime/string.c"),
+        runtime=(
+            Generated("runtime.S", runtime_source),
+            HERE / "runtime64.c",
+            ROOT / "runtime/string.c",
+            ROOT / "runtime/overflow.c",
+        ),
         run_clang=run_clang if is_xmega(board) else None,
         fast_field=partial(fast_field, xmega=is_xmega(board)),
     )

@@ -16,6 +16,6 @@ def platform(board: Board) -> Platform:
         board_support=HERE / f"{board.chip}.h",
         startup=(HERE / "curverig_harness_start.c",),
         link_script=ROOT / "runtime/arm.ld",
-        runtime=(ROOT / "runtime/string.c", ROOT / "runtime/aeabi.c"),
+        runtime=[ROOT / "runtime" / name for name in ("string.c", "aeabi.c", "aeabi_divide64.c", "bits.c")],
         fast_field=fast_field,
     )

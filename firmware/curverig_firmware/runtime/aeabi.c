@@ -1,6 +1,6 @@
 /*
  * The helpers that clang calls on ARM. Multiplication is constant-time, and so are shifts in the
- * value shifted. Division is not. There is no 64-bit division and no floating point.
+ * value shifted. Division is not. There is no floating point.
  */
 #include <stdint.h>
 
