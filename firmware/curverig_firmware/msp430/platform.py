@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from curverig_common.boards import Board
+from curverig_firmware.msp430.assembler import run_clang
 from curverig_firmware.msp430.runtime import runtime_source
 from curverig_firmware.recipe import ROOT, Generated, Platform
 
@@ -16,5 +17,10 @@ def platform(board: Board) -> Platform:
         board_support=HERE / f"{board.chip}.h",
         startup=(HERE / "curverig_harness_start.S",),
         link_script=HERE / "link.ld",
-        runtime=(ROOT / "runtime/string.c", Generated("mspabi.S", runtime_source)),
+        runtime=(
+            ROOT / "runtime/string.c",
+            Generated("mspabi.S", runtime_source),
+            ROOT / "runtime/overflow.c",
+        ),
+        run_clang=run_clang,
     )
