@@ -51,6 +51,10 @@ class SourceMap:
     def inlined_function(self, address: int) -> str | None:
         return next((name for start, end, name in reversed(self._inlined) if start <= address < end), None)
 
+    def inlined_at(self, function: str) -> list[int]:
+        """An address in each stretch of code that is an inlined copy of it."""
+        return [start for start, _, name in self._inlined if name == function]
+
 
 def _unpacked_size(section: Any) -> int:
     """pyelftools unpacks the older .zdebug sections to their end, whatever size they state."""

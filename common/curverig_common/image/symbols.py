@@ -13,12 +13,15 @@ from curverig_common.boards import Board
 from curverig_common.boards.architectures import ARCHITECTURES
 from curverig_common.errors import InputError, unknown_name
 from curverig_common.image.dwarf import SourceMap
+from curverig_common.image.instruction_sets import foreign_code
 from curverig_common.results import Place
 
 # By ELF machine: where the linker puts data.
 _DATA_SPACES = {each.elf_machine: each.data_space for each in ARCHITECTURES}
 _KEPT_SECTIONS = (".curverig_", ".comment", ".debug_str", ".debug_info")
 _MOST_SECTIONS, _MOST_SEGMENTS = 4000, 200
+# Labels that name no code: the assembler's own, and the bounds that our link scripts set.
+_NO_CODE_NAME = re.compile(r"$|\$|\.L|curverig_(implementation|operations)_(start|end)$")
 
 
 class Function(NamedTuple):
@@ -26,6 +29,14 @@ class Function(NamedTuple):
     start: int
     end: int
     thumb: bool = False
+
+
+class _Label(NamedTuple):
+    function: Function
+    is_function: bool
+    has_size: bool
+    is_local: bool
+    """A plain label, without .global or .type, which may be no more than the top of a loop."""
 
 
 class Definition(NamedTuple):
@@ -73,6 +84,11 @@ class Symbols:
             raise InputError(
                 f"this ELF is for another chip: it holds {_short(self.machine)} code, not {board.name}'s"
             )
+        if foreign := foreign_code(self._data or b"", board):
+            raise InputError(
+                f"this ELF holds {foreign} code, which the {board.core} of {board.name} cannot run: "
+                "build every object and library in it for that core"
+            )
 
     def section_bytes(self, name: str) -> bytes:
         """One of our own sections or of those that name compilers, as it is stored; or nothing."""
@@ -103,31 +119,36 @@ class Symbols:
 
     @functools.cached_property
     def functions(self) -> list[Function]:
-        """By address, without overlaps. One that has no size reaches to the next."""
+        """By address, without overlaps. One that has no size reaches to the next.
+
+        A local label counts only where nothing else names the code.
+        """
         functions: list[Function] = []
-        sized_until = 0
-        for label, is_function, has_size in self._labels:
+        sized_until = named_until = 0
+        for label, is_function, has_size, is_local in self._labels:
             is_alias = bool(functions) and functions[-1].start == label.start
-            if is_alias or (not is_function and label.start < sized_until):
+            if is_alias or (not is_function and label.start < (named_until if is_local else sized_until)):
                 continue
             if functions and functions[-1].end > label.start:
                 functions[-1] = functions[-1]._replace(end=label.start)
             functions.append(label)
             sized_until = label.end if has_size else 0
+            named_until = 0 if is_local else label.end
         return functions
 
     def function_named(self, name: str) -> Function:
-        found = [label for label, _, _ in self._labels if label.name == name]
+        named = (label for label in self._labels if label.function.name == name)
+        found = [label.function for label in sorted(named, key=lambda label: label.is_local)]
         if not self._labels:
             raise InputError(f"cannot find the function {name!r}: the image has no symbols")
         if not found:
-            raise unknown_name("function", name, {function.name for function in self.functions})
+            raise self._why_absent(name)
         whole = self.function_at(found[0].start)
         return found[0]._replace(end=whole.end) if whole else found[0]
 
     def functions_matching(self, pattern: re.Pattern[str]) -> list[Function]:
         """Aliases included."""
-        return [label for label, _, _ in self._labels if pattern.fullmatch(label.name)]
+        return [label.function for label in self._labels if pattern.fullmatch(label.function.name)]
 
     def function_at(self, address: int) -> Function | None:
         index = bisect.bisect_right(self.functions, address, key=lambda function: function.start) - 1
@@ -158,6 +179,27 @@ class Symbols:
         file, line = self._source_map.line(address) or (None, None)
         return Place(address=address, function=name, file=file, line=line)
 
+    def _why_absent(self, name: str) -> InputError:
+        names = {function.name for function in self.functions}
+        keep = "__attribute__((noinline)), or #[inline(never)] in Rust"
+        # GCC's specialised copies, as in name.constprop.0, and the mangled names of C++ and Rust.
+        renamed = re.compile(rf"{re.escape(name)}\.|_[ZR].*(?<!\d){len(name)}{re.escape(name)}")
+        if copies := sorted(filter(renamed.match, names)):
+            return InputError(
+                f"the compiler renamed {name!r}, and may have changed its arguments: ask for "
+                f"{' or '.join(copies[:5])}, or give it external C linkage and {keep}"
+            )
+        if hosts := {self.function_at(address) for address in self._source_map.inlined_at(name)}:
+            callers = sorted(host.name for host in hosts if host) or ["its callers"]
+            return InputError(
+                f"the compiler inlined {name!r} into {', '.join(callers[:5])}, so it is never called: "
+                f"ask for a caller, or mark it {keep}, and build again"
+            )
+        return InputError(
+            f"{unknown_name('function', name, names)} (A function that was inlined, or that nothing calls, "
+            "leaves no symbol.)"
+        )
+
     @functools.cached_property
     def _variables(self) -> list[tuple[str, range]]:
         objects = [symbol for symbol in self._symbols if symbol["st_info"]["type"] == "STT_OBJECT"]
@@ -181,19 +223,23 @@ class Symbols:
             raise InputError(f"this ELF's symbol table is damaged: {error}") from None
 
     @functools.cached_property
-    def _labels(self) -> list[tuple[Function, bool, bool]]:
-        """Functions, and the global labels that assembly without .type leaves. The best name is first."""
+    def _labels(self) -> list[_Label]:
+        """Functions, and the labels that assembly without .type leaves. The best name is first."""
         labels = []
         for symbol in self._symbols:
             kind, value, size = symbol["st_info"]["type"], symbol["st_value"], symbol["st_size"]
             is_function = kind == "STT_FUNC"
-            is_label = kind == "STT_NOTYPE" and symbol["st_info"]["bind"] != "STB_LOCAL"
+            is_label = kind == "STT_NOTYPE" and not _NO_CODE_NAME.match(symbol.name)
+            is_local = is_label and symbol["st_info"]["bind"] == "STB_LOCAL"
             code = self._code.get(symbol["st_shndx"], range(0))
             start = value & ~1
             if (is_function or is_label) and start in code:
                 function = Function(symbol.name, start, start + size if size else code.stop, bool(value & 1))
-                labels.append((function, is_function, size > 0))
-        return sorted(labels, key=lambda label: (label[0].start, not label[1], not label[2]))
+                labels.append(_Label(function, is_function, size > 0, is_local))
+        return sorted(
+            labels,
+            key=lambda each: (each.function.start, not each.is_function, not each.has_size, each.is_local),
+        )
 
     def _read(self, data: bytes) -> None:
         elf = _open(data)
