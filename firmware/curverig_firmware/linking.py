@@ -67,6 +67,10 @@ def link(tree: Tree, inputs: Sequence[Input], flags: Sequence[str] = ()) -> byte
     return toolchain.link(tree, _files(inputs), flags).elf
 
 
+def link_map(tree: Tree, inputs: Sequence[Input]) -> str:
+    return toolchain.link(tree, _files(inputs)).map
+
+
 def link_with_record(
     tree: Tree, inputs: Sequence[Input], platform: Platform, flash_bytes: int | None = None
 ) -> bytes:

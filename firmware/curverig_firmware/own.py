@@ -19,7 +19,9 @@ from curverig_common.operations.base import Operation
 from curverig_firmware import toolchain
 from curverig_firmware.catalogue import platform_for
 from curverig_firmware.export import harness_files
-from curverig_firmware.linking import Input, compile_harness, link, link_with_record, yield_helpers
+from curverig_firmware.foreign import refuse_foreign_members, refuse_foreign_objects
+from curverig_firmware.heap import link_with_heap
+from curverig_firmware.linking import Input, compile_harness, link, link_map, link_with_record, yield_helpers
 from curverig_firmware.recipe import ROOT, Platform
 from curverig_firmware.sources import (
     HARNESS_PREFIX,
@@ -101,6 +103,7 @@ def _link_with_clang(code: OwnCode, platform: Platform, folder: Path) -> Built:
     paths, warnings = _compile(
         code, [*compiler, "-fomit-frame-pointer"], folder, platform.run_clang or toolchain.run
     )
+    refuse_foreign_objects(code.board, paths)
     tree = Tree()
     harness = add_harness(tree, code.board, platform, code.operation, code.name)
     inputs = compile_harness(tree, harness, platform)
@@ -110,8 +113,9 @@ def _link_with_clang(code: OwnCode, platform: Platform, folder: Path) -> Built:
     ]
     inputs = yield_helpers(inputs)
     try:
-        return Built(link_with_record(tree, inputs, platform), warnings)
+        elf = link_with_record(tree, inputs, platform)
     except InputError as error:
+        refuse_foreign_members(code.board, paths, None)
         # What outgrows a 16-bit address space fails to link, and a forced link shows by how much.
         try:
             read_image(link(tree, inputs, ["--noinhibit-exec", "--no-check-sections"]))
@@ -120,6 +124,9 @@ def _link_with_clang(code: OwnCode, platform: Platform, folder: Path) -> Built:
         except InputError:
             pass
         raise error
+    if any(source.suffix == ".a" for source in paths):
+        refuse_foreign_members(code.board, paths, link_map(tree, inputs))
+    return Built(elf, warnings)
 
 
 def _link_with_gcc(code: OwnCode, platform: Platform, folder: Path) -> Built:
@@ -129,6 +136,7 @@ def _link_with_gcc(code: OwnCode, platform: Platform, folder: Path) -> Built:
         raise InputError(f"{code.compiler} does not compile for {code.board.name}: use {choices}")
     _require_installed(platform.gcc)
     paths, warnings = _compile(code, platform.gcc, folder, toolchain.run)
+    refuse_foreign_objects(code.board, paths)
 
     files = harness_files(code.board, code.operation, code.name)
     write_files(folder, files | {LINK_SCRIPT: for_our_link(files[LINK_SCRIPT])})
@@ -137,9 +145,16 @@ def _link_with_gcc(code: OwnCode, platform: Platform, folder: Path) -> Built:
     ours = [(folder / f"{path.stem}.o").rename(folder / f"{HARNESS_PREFIX}{path.stem}.o") for path in harness]
     # In a group, an archive is searched wherever it stands, so that libgcc cannot take its helpers' place.
     theirs = ["-Wl,--start-group", *(path.absolute() for path in paths.values()), "-Wl,--end-group"]
-    objects = [*(path.name for path in ours), *theirs]
-    flags = ["-nostartfiles", "-Wl,--gc-sections", "-T", LINK_SCRIPT, "-o", "out.elf"]
-    warnings += toolchain.run([*platform.gcc, *flags, *map(str, objects)], folder)
+    flags = ["-nostartfiles", "-Wl,--gc-sections,-Map=out.map", "-T", LINK_SCRIPT, "-o", "out.elf"]
+    # These choose the C library, as --specs=nano.specs does.
+    flags += [flag for flag in code.flags if flag.startswith(("-specs=", "--specs="))]
+    command = [*platform.gcc, *flags, *(path.name for path in ours), *map(str, theirs)]
+    try:
+        warnings += link_with_heap(command, code.board, code.flags, folder)
+    except InputError:
+        refuse_foreign_members(code.board, paths, None)
+        raise
+    refuse_foreign_members(code.board, paths, (folder / "out.map").read_text(errors="replace"))
     return Built((folder / "out.elf").read_bytes(), warnings)
 
 
