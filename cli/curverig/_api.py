@@ -26,17 +26,22 @@ class Answer(NamedTuple):
     """Simulated."""
 
 
-def list_builds() -> list[tuple[str, str]]:
-    """The board and name of each of our builds."""
+def list_builds(operation: str = "scalarmult") -> list[tuple[str, str]]:
+    """The board and name of each of our builds that does this operation."""
     from curverig_firmware import build as driver
 
-    return [(entry.board, entry.name) for entry in driver.list_builds()]
+    return [(entry.board, entry.name) for entry in driver.list_builds(operation)]
 
 
-def build(board: str, name: str, operation: str = "scalarmult") -> bytes:
-    """One of our builds, as an ELF."""
+def build(board: str, name: str, operation: str | None = None, *, wipe: bool = False) -> bytes:
+    """One of our builds, as an ELF. The options are those of `curverig firmware build`."""
     from curverig_firmware import build as driver
 
+    if wipe:
+        from curverig._wiping import wiping_recipe
+        from curverig_common.boards import board_named
+
+        return driver.build_recipe(board_named(board), wiping_recipe(board_named(board), name, operation))
     return driver.build(board, name, operation)
 
 

@@ -24,6 +24,7 @@ class ListedBuild(NamedTuple):
 
 def list_builds(operation: str = DEFAULT_OPERATION) -> list[ListedBuild]:
     """Every build of this operation that fits its board."""
+    _check_operation(operation)
     return [
         ListedBuild(board.name, name)
         for board in BOARDS.values()
@@ -32,15 +33,20 @@ def list_builds(operation: str = DEFAULT_OPERATION) -> list[ListedBuild]:
     ]
 
 
+def builds_of(board: Board) -> dict[str, list[str]]:
+    """By name, every build that fits the board with some operation, and those operations."""
+    names = sorted({name for operation in OPERATIONS for name in recipes_for(board, operation)})
+    return {name: offered for name in names if (offered := operations_of(board.name, name))}
+
+
 def operations_of(board_name: str, name: str) -> list[str]:
     """Those with which a build fits its board."""
     board = board_named(board_name)
-    recipes = {operation: recipes_for(board, operation).get(name) for operation in OPERATIONS}
-    return [operation for operation, recipe in recipes.items() if recipe and fits(board, recipe)]
+    return [operation for operation, recipe in _recipes_named(board, name).items() if fits(board, recipe)]
 
 
-def build(board_name: str, name: str, operation: str = DEFAULT_OPERATION) -> bytes:
-    """The ELF of a listed build."""
+def build(board_name: str, name: str, operation: str | None = None) -> bytes:
+    """The ELF of a listed build. The operation is by default `scalarmult`, or the only one that it has."""
     board = board_named(board_name)
     recipe = recipe_named(board, name, operation)
     # This level of the cache spares the generators' time.
@@ -48,16 +54,27 @@ def build(board_name: str, name: str, operation: str = DEFAULT_OPERATION) -> byt
     return cached(key, lambda: build_recipe(board, recipe))
 
 
-def recipe_named(board: Board, name: str, operation: str = DEFAULT_OPERATION) -> Recipe:
-    if operation not in OPERATIONS:
-        raise unknown_name("operation", operation, OPERATIONS)
-    if name in (recipes := recipes_for(board, operation)):
-        return recipes[name]
+def recipe_named(board: Board, name: str, operation: str | None = None) -> Recipe:
+    recipes = _recipes_named(board, name)
+    operation = operation or (next(iter(recipes)) if len(recipes) == 1 else DEFAULT_OPERATION)
+    _check_operation(operation)
+    if operation in recipes:
+        return recipes[operation]
     if offered := operations_of(board.name, name):
         raise InputError(f"{name} for {board.name} does {', '.join(offered)}, and not {operation}")
-    if others := [other.board for other in list_builds(operation) if other.name == name]:
+    if others := [other for other in BOARDS if operations_of(other, name)]:
         raise InputError(f"there is no {name} for {board.name}, only for {', '.join(others)}")
-    raise unknown_name(f"{board.name} build", name, recipes or recipes_for(board))
+    raise unknown_name(f"{board.name} build", name, builds_of(board))
+
+
+def _check_operation(operation: str) -> None:
+    if operation not in OPERATIONS:
+        raise unknown_name("operation", operation, OPERATIONS)
+
+
+def _recipes_named(board: Board, name: str) -> dict[str, Recipe]:
+    """By operation, whether they fit or not."""
+    return {each: recipe for each in OPERATIONS if (recipe := recipes_for(board, each).get(name))}
 
 
 def build_recipe(board: Board, recipe: Recipe) -> bytes:

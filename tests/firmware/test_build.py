@@ -1,15 +1,18 @@
+import json
 import tempfile
 from dataclasses import replace
 
 import pytest
+from click.testing import CliRunner
 
+from curverig._cli.commands import firmware
 from curverig_agents.benches.simulated import simulate
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
 from curverig_common.errors import FirmwareError, InputError
 from curverig_common.image.reader import read_image
 from curverig_firmware import toolchain
-from curverig_firmware.build import build, build_recipe, list_builds, recipe_named
+from curverig_firmware.build import build, build_recipe, list_builds, operations_of, recipe_named
 from curverig_firmware.cache import cached
 from curverig_firmware.recipe import ROOT, Generated, Recipe
 from tests.support.products import known_answers
@@ -49,6 +52,26 @@ def test_the_cache_outlives_damage(tmp_path, monkeypatch):
 def test_every_curve_is_portable():
     missing = {(board, f"{name}-portable") for board in BOARDS for name in CURVES} - set(list_builds())
     assert missing == {("atmega328p", "p521-portable"), ("atmega328p", "ed448-portable")}
+
+
+def test_three_curves_have_every_operation_on_every_board():
+    for board in BOARDS:
+        for curve in ("p256", "secp256k1", "ed25519"):
+            assert set(operations_of(board, f"{curve}-portable")) == {
+                "scalarmult",
+                "keygen",
+                "sign",
+                "verify",
+            }
+
+
+def test_a_build_without_scalarmult_is_listed_and_built_for_what_it_does():
+    listed = json.loads(CliRunner().invoke(firmware.command, ["list", "stm32l053", "--json"]).stdout)
+    assert {"board": "stm32l053", "name": "p256-leaky-nonce", "operations": ["sign"]} in listed
+    assert "p256-leaky-nonce" in CliRunner().invoke(firmware.command, ["list", "stm32l053"]).stdout
+    assert read_image(build("stm32l053", "p256-leaky-nonce")).operation.name == "sign"
+    with pytest.raises(InputError, match="does sign, and not verify"):
+        build("stm32l053", "p256-leaky-nonce", "verify")
 
 
 def test_a_misspelt_build_gets_the_nearest():

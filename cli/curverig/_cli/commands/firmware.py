@@ -1,5 +1,6 @@
 """`curverig firmware`: list, build and export firmware."""
 
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from rich.table import Table
 from curverig._cli.choices import Choice
 from curverig._cli.files import FILE, FOLDER, write_output
 from curverig._cli.output import json_option, print_json, stderr, stdout
+from curverig._wiping import wiping_recipe
 from curverig_common.boards import BOARDS, Board, board_named
 from curverig_common.curves import curve_named
 from curverig_common.errors import InputError
@@ -16,7 +18,7 @@ from curverig_common.image.reader import read_image
 from curverig_common.operations.catalogue import DEFAULT_OPERATION, OPERATIONS, operation_named
 from curverig_common.results import Toolchain
 from curverig_firmware.arm11.chainloader import build_chainloader
-from curverig_firmware.build import build, list_builds, operations_of, recipe_named
+from curverig_firmware.build import build, build_recipe, builds_of, recipe_named
 from curverig_firmware.catalogue import platform_for
 from curverig_firmware.export import export, harness_files, library_files
 from curverig_firmware.own import COMPILERS, OwnCode, build_own, check_name, default_name
@@ -31,22 +33,38 @@ def command() -> None:
 @click.argument("board", required=False)
 @json_option
 def list_command(board: str | None, as_json: bool) -> None:
-    """List the builds that fit each board, or BOARD."""
-    boards = [board_named(board).name] if board else list(BOARDS)
-    builds = [entry for entry in list_builds() if entry.board in boards]
+    """List the builds that fit each board, or BOARD, and their operations."""
+    boards = [board_named(board)] if board else BOARDS.values()
+    builds = {each.name: builds_of(each) for each in boards}
     if as_json:
-        print_json([entry._asdict() | {"operations": operations_of(*entry)} for entry in builds])
+        print_json(
+            [
+                {"board": board_name, "name": name, "operations": operations}
+                for board_name, offered in builds.items()
+                for name, operations in offered.items()
+            ]
+        )
         return
-    table = Table("Board", "Builds", show_lines=True)
-    for name in boards:
-        table.add_row(name, "  ".join(entry.name for entry in builds if entry.board == name))
+    table = Table("Board", "Operations", "Builds", show_lines=True)
+    for board_name, offered in builds.items():
+        alike = defaultdict(list)
+        for name, operations in offered.items():
+            alike[" ".join(operations)].append(name)
+        for shared, names in alike.items():
+            table.add_row(board_name, shared.replace(" ", "\n"), "  ".join(names))
     stdout.print(table)
 
 
 _curve_option = click.option("--curve", help="The curve that your own code implements.")
 _operation_option = click.option(
-    "--operation", type=Choice(sorted(OPERATIONS)), default=DEFAULT_OPERATION, help="What the firmware does."
+    "--operation",
+    type=Choice(sorted(OPERATIONS)),
+    help=f"What the firmware does. By default {DEFAULT_OPERATION}, or the only operation that NAME has.",
 )
+_wipe_option = click.option(
+    "--wipe", is_flag=True, help="Make our NAME clear its stack, scratch and registers before it returns."
+)
+_WIPE_IS_FOR_OURS = "--wipe is for the builds of `curverig firmware list`, not for your own code"
 _x_only_option = click.option("--x-only", is_flag=True, help="Your Weierstrass code returns x alone.")
 
 
@@ -64,6 +82,7 @@ _x_only_option = click.option("--x-only", is_flag=True, help="Your Weierstrass c
 @click.option("--compiler", type=Choice(COMPILERS), default="clang", help="Our own clang, or your GCC.")
 @_operation_option
 @_x_only_option
+@_wipe_option
 @json_option
 def build_command(
     board: str,
@@ -75,21 +94,26 @@ def build_command(
     defines: tuple[str, ...],
     cflags: tuple[str, ...],
     compiler: str,
-    operation: str,
+    operation: str | None,
     x_only: bool,
+    wipe: bool,
     as_json: bool,
 ) -> None:
     """Build our NAME for BOARD; or, with --curve and --source, your own code, called NAME if given."""
     flags = [*(f"-I{folder}" for folder in includes), *(f"-D{define}" for define in defines), *cflags]
+    if wipe and (sources or curve):
+        raise click.UsageError(_WIPE_IS_FOR_OURS)
     if sources and curve:
         if output.exists() and any(source.exists() and output.samefile(source) for source in sources):
             raise InputError(f"{output} is one of the sources: choose another output")
-        chosen = operation_named(operation, curve_named(curve), x_only)
+        chosen = operation_named(operation or DEFAULT_OPERATION, curve_named(curve), x_only)
         name = name or default_name(chosen.curve, sources[0])
         elf, warnings = build_own(OwnCode(board_named(board), chosen, name, sources, flags, compiler))
         click.echo(warnings, err=True, nl=False)
     elif sources or curve or flags or x_only or compiler != "clang":
         raise click.UsageError("to build your own code, give both --curve and --source")
+    elif name and wipe:
+        elf = build_recipe(board_named(board), wiping_recipe(board_named(board), name, operation))
     elif name:
         elf = build(board, name, operation)
     else:
@@ -110,7 +134,7 @@ def build_command(
         summary = {
             "board": board,
             "name": name,
-            "operation": operation,
+            "operation": image.operation.name,
             "sha256": image.sha256,
             "flash_bytes": image.flash_bytes,
         }
@@ -137,18 +161,30 @@ def _print_toolchain(made_with: Toolchain, board: Board) -> None:
 @_curve_option
 @_operation_option
 @_x_only_option
+@_wipe_option
 def export_command(
-    board: str, name: str | None, output: Path, curve: str | None, operation: str, x_only: bool
+    board: str,
+    name: str | None,
+    output: Path,
+    curve: str | None,
+    operation: str | None,
+    x_only: bool,
+    wipe: bool,
 ) -> None:
     """Write the sources of our NAME for BOARD; or, with --curve, the harness for your own build system."""
+    if wipe and curve:
+        raise click.UsageError(_WIPE_IS_FOR_OURS)
     if curve:
         name = name or f"{curve}-own"
         check_name(name)
         files = harness_files(
-            board_named(board), operation_named(operation, curve_named(curve), x_only), name
+            board_named(board),
+            operation_named(operation or DEFAULT_OPERATION, curve_named(curve), x_only),
+            name,
         )
     elif name and not x_only:
-        files = library_files(board_named(board), recipe_named(board_named(board), name, operation))
+        recipe = (wiping_recipe if wipe else recipe_named)(board_named(board), name, operation)
+        files = library_files(board_named(board), recipe)
     else:
         raise click.UsageError("give a NAME from `curverig firmware list`, or --curve")
     export(files, output)

@@ -1,0 +1,22 @@
+"""Our builds with a wrapper that wipes. The simulator measures how much stack there is to clear."""
+
+from random import Random
+
+from curverig_agents.benches.simulated import simulate
+from curverig_agents.stimuli import random_stimulus
+from curverig_common.boards import Board
+from curverig_common.errors import InputError
+from curverig_common.image.reader import read_image
+from curverig_firmware.build import build, recipe_named
+from curverig_firmware.recipe import Recipe
+from curverig_firmware.wipe.recipes import with_wipe
+
+
+def wiping_recipe(board: Board, name: str, operation: str | None = None) -> Recipe:
+    """One call will do: a call that is accepted goes as deep as any."""
+    recipe = recipe_named(board, name, operation)
+    if not any(buffer.role == "secret" for buffer in recipe.operation.inputs):
+        raise InputError(f"{recipe.operation_name} has no secret, so there is nothing to wipe")
+    elf = build(board.name, name, operation)
+    stimulus = random_stimulus(recipe.operation, Random(0))
+    return with_wipe(recipe, elf, simulate(read_image(elf)).inspector.stack_bytes(stimulus))

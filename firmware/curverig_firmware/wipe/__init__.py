@@ -1,0 +1,1 @@
+"""A wrapper that clears what a call leaves behind."""

@@ -1,0 +1,95 @@
+/*
+ * Calls the operation, and then clears its stack, its static scratch and the registers that it need not
+ * restore. Constant-time: every count and address is fixed. wipe_parameters.h describes the operation.
+ */
+#include "curverig.h"
+#include "wipe_parameters.h"
+
+/* A call here would put its return address in what is being cleared. */
+#define INLINE static inline __attribute__((always_inline))
+
+#if defined(__AVR__)
+
+typedef uint8_t unit;
+
+/* The lowest address in use. */
+INLINE unit *stack_pointer(void)
+{
+    unit *first_free;
+    __asm__ volatile("in %A0, __SP_L__\nin %B0, __SP_H__" : "=r"(first_free) : : "memory");
+    return first_free + 1;
+}
+
+INLINE void clear_registers(void)
+{
+    __asm__ volatile("ldi r18, 0\n.irp n, 0, 19, 20, 21, 22, 23, 24, 25, 26, 27, 30, 31\nmov r\\n, r18\n.endr\nclt"
+                     :
+                     :
+                     : "r18", "r19", "r20", "r21", "r22", "r23", "r24", "r25", "r26", "r27", "r30", "r31", "memory");
+}
+
+#elif defined(__MSP430__)
+
+typedef uint16_t unit;
+
+INLINE unit *stack_pointer(void)
+{
+    unit *lowest;
+    __asm__ volatile("mov r1, %0" : "=r"(lowest) : : "memory");
+    return lowest;
+}
+
+/* The multiplier keeps its operands and product, until it has multiplied 0 by 0. */
+INLINE void clear_registers(void)
+{
+    __asm__ volatile("clr &0x130\nclr &0x138\nclr r11\nclr r12\nclr r13\nclr r14\nclr r15"
+                     :
+                     :
+                     : "r11", "r12", "r13", "r14", "r15", "memory");
+}
+
+#elif defined(__arm__)
+
+typedef uint32_t unit;
+
+INLINE unit *stack_pointer(void)
+{
+    unit *lowest;
+    __asm__ volatile("mov %0, sp" : "=r"(lowest) : : "memory");
+    return lowest;
+}
+
+INLINE void clear_registers(void)
+{
+    __asm__ volatile("movs r0, #0\nmovs r1, #0\nmovs r2, #0\nmovs r3, #0\nmov r12, r0\nmov lr, r0"
+                     :
+                     :
+                     : "r0", "r1", "r2", "r3", "r12", "lr", "cc", "memory");
+}
+
+#else
+#error "wipe.c does not know this architecture's registers"
+#endif
+
+#define DECLARE(name, bytes) extern volatile uint8_t name[bytes];
+WIPE_SCRATCH(DECLARE)
+
+WIPE_INNER_PROTOTYPE;
+
+WIPE_PROTOTYPE
+{
+    int status = WIPE_INNER_CALL;
+
+    /* An interrupt may use this memory meanwhile, but is done with it before the loop goes on. */
+    volatile unit *below = stack_pointer();
+#pragma GCC unroll 4
+    for (unsigned left = (WIPE_STACK_BYTES + sizeof(unit) - 1) / sizeof(unit); left; left--)
+        *--below = 0;
+
+#define CLEAR(name, bytes) \
+    for (unsigned i = 0; i < bytes; i++) \
+        name[i] = 0;
+    WIPE_SCRATCH(CLEAR)
+    clear_registers();
+    return status;
+}
