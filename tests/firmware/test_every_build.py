@@ -1,4 +1,4 @@
-"""Every build that `curverig firmware list` shows."""
+"""Every build that `curverig firmware list` shows with `scalarmult`."""
 
 from collections import defaultdict
 from pathlib import Path

@@ -30,7 +30,9 @@ def assert_right(recipe, scalars, points):
         for point in points
     ]
     answers = simulate(read_image(build_recipe(BOARD, recipe))).inspector.call_all(stimuli)
-    assert [answer.result for answer in answers] == [scalarmult(curve, *each.inputs.values()) for each in stimuli]
+    assert [answer.result for answer in answers] == [
+        scalarmult(curve, *each.inputs.values()) for each in stimuli
+    ]
     assert len({answer.cycles for answer in answers}) == 1
 
 

@@ -1,11 +1,12 @@
 """The controls, on P-256."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from curverig_common.boards import Board
 from curverig_common.curves import CURVES
-from curverig_firmware.curves.formulas import formula_recipe, widest_window
+from curverig_firmware.curves.formulas import formula_recipe, ram_needed, widest_window
 from curverig_firmware.fit import free_ram
 from curverig_firmware.quickest import quickest_field
 from curverig_firmware.recipe import Recipe
@@ -20,4 +21,6 @@ def recipes(board: Board) -> Iterator[Recipe]:
     window = widest_window(curve, field, free_ram(board, curve), widest=4)
     for leak in ("branch", "reduction", "table"):
         yield formula_recipe(curve, f"leaky-{leak}", field, window, HERE / f"leaky_{leak}.c")
-    yield protocol_recipe(board, curve, "leaky-nonce", field, "sign", HERE / "leaky_nonce.c")
+    signer = protocol_recipe(board, curve, "leaky-nonce", field, "sign", HERE / "leaky_nonce.c")
+    # It has no table, and signing takes less RAM than a table of four points.
+    yield replace(signer, ram_bytes=ram_needed(curve, field, window=3))
