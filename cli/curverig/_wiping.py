@@ -18,5 +18,6 @@ def wiping_recipe(board: Board, name: str, operation: str | None = None) -> Reci
     if not any(buffer.role == "secret" for buffer in recipe.operation.inputs):
         raise InputError(f"{recipe.operation_name} has no secret, so there is nothing to wipe")
     elf = build(board.name, name, operation)
-    stimulus = random_stimulus(recipe.operation, Random(0))
-    return with_wipe(recipe, elf, simulate(read_image(elf)).inspector.stack_bytes(stimulus))
+    inspector = simulate(read_image(elf)).inspector
+    assert inspector
+    return with_wipe(recipe, elf, inspector.stack_bytes(random_stimulus(recipe.operation, Random(0))))

@@ -53,7 +53,8 @@ def _scratch(recipe: Recipe, elf: bytes) -> Iterator[_Variable]:
         if kind == "STT_FILE":
             source = symbol.name
         elif kind == "STT_OBJECT" and symbol["st_shndx"] == file.get_section_index(".bss"):
-            if not (source.startswith("curverig_harness") if is_static else symbol.name in buffers):
+            in_harness = source.startswith("curverig_harness") if is_static else symbol.name in buffers
+            if not in_harness:
                 yield _Variable(symbol.name, symbol["st_size"], source if is_static else None)
 
 
