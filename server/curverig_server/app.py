@@ -9,10 +9,10 @@ from fastapi import FastAPI, Request, Response
 from curverig_server.api import builds, captures, health, lab, leases, schedules, tables, traces
 from curverig_server.api.body_limit import BodyLimit
 from curverig_server.api.errors import FORESEEN, documented, error_response, explain
-from curverig_server.auth import login
 from curverig_server.auth.access import LoginNeeded
 from curverig_server.housekeeping import housekeeping
 from curverig_server.metrics import Metrics, RequestRecorder
+from curverig_server.pages import login
 from curverig_server.pages import routes as pages
 from curverig_server.pages.rendering import render
 from curverig_server.service import Service
