@@ -72,7 +72,7 @@ def tvla(
 
     from curverig_agents.leakage.recorded import analyse
     from curverig_agents.trace_files.table import from_array
-    from curverig_common.api.captures import CaptureOptions
+    from curverig_common.jobs.capture import CaptureOptions
 
     checked = validated(CaptureOptions, {"alpha": alpha, "source": source})
     try:

@@ -22,12 +22,12 @@ from curverig_agents.harness.counters import resolve_cycles
 from curverig_agents.jobs.local import check
 from curverig_agents.leakage.recorded import analyse_files
 from curverig_agents.trace_files import read_traces
-from curverig_common.api.captures import CaptureOptions
 from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
 from curverig_common.errors import CurverigError
 from curverig_common.image.descriptor import MAGIC
 from curverig_common.image.reader import read_image
+from curverig_common.jobs.capture import CaptureOptions
 from curverig_common.jobs.options import Options
 from curverig_common.operations.scalarmult import ScalarMult
 from curverig_common.operations.vectors import read_vectors

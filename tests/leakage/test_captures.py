@@ -16,8 +16,8 @@ from scipy import stats
 from curverig._cli.main import curverig
 from curverig_agents.leakage import recorded
 from curverig_agents.trace_files import read_traces
-from curverig_common.api.captures import CaptureOptions
 from curverig_common.errors import InputError
+from curverig_common.jobs.capture import CaptureOptions
 from curverig_firmware.build import build
 from tests.support.captures import labelled_traces, save, welch_peak
 

@@ -14,7 +14,7 @@ from curverig_agents.leakage.recorded import analyse
 from curverig_agents.leakage.significance import ANY_SHAPE, Contrast, judge
 from curverig_agents.leakage.tally import Tally
 from curverig_agents.trace_files.table import from_rows
-from curverig_common.api.captures import CaptureOptions
+from curverig_common.jobs.capture import CaptureOptions
 from tests.support.needs import shared
 
 SIZES = [(3, 3), (4, 4), (5, 5), (10, 10), (3, 50), (3, 1000), (10, 190), (190, 10), (10, 1000), (64, 64)]

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from curverig_agents.trace_files import read_traces
-from curverig_common.api.captures import CaptureOptions
 from curverig_common.errors import InputError
+from curverig_common.jobs.capture import CaptureOptions
 
 TRACES = np.array([[1.5, -2, 3], [4, 5.25, 6]])
 

@@ -28,6 +28,7 @@ class Origin(BaseModel):
     trace_samples: int | None = None
     function: str | None = None
     test_set: str | None = None
+    varied: str | None = None
     noise: float | None = None
     fixed_randomness: bool | None = None
     stretches: list[Stretch] = []

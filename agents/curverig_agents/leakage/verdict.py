@@ -66,6 +66,7 @@ _AS_THEY_ARE = {
     "trace_samples",
     "function",
     "test_set",
+    "varied",
     "noise",
     "fixed_randomness",
     "misaligned",

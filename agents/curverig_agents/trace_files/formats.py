@@ -17,8 +17,8 @@ from curverig_agents.trace_files import numpy_files
 from curverig_agents.trace_files.project import read_project
 from curverig_agents.trace_files.table import TraceTable
 from curverig_agents.trace_files.text import read_text
-from curverig_common.api.captures import CaptureOptions
 from curverig_common.errors import InputError
+from curverig_common.jobs.capture import CaptureOptions
 from curverig_common.user_files import NotTextError, about_file
 
 _ZARR_FILES = ("zarr.json", ".zarray", ".zgroup")

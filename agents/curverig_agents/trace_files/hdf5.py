@@ -8,8 +8,8 @@ import h5py
 
 from curverig_agents.trace_files.arrays import StoredArray, check_chunk_size, sliced
 from curverig_agents.trace_files.table import TraceTable, from_named, from_stored
-from curverig_common.api.captures import CaptureOptions
 from curverig_common.errors import InputError
+from curverig_common.jobs.capture import CaptureOptions
 
 
 def read_hdf5(path: Path, options: CaptureOptions) -> TraceTable:

@@ -9,8 +9,8 @@ import numpy as np
 from curverig_agents.trace_files.arrays import StoredArray, raw_array, two_dimensions
 from curverig_agents.trace_files.pickled import read_object_array
 from curverig_agents.trace_files.table import TraceTable, from_named, from_rows, from_stored
-from curverig_common.api.captures import CaptureOptions
 from curverig_common.errors import InputError
+from curverig_common.jobs.capture import CaptureOptions
 from curverig_common.user_files import read_json
 
 MAGIC = np.lib.format.MAGIC_PREFIX

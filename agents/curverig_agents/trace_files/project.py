@@ -6,8 +6,8 @@ from pathlib import Path, PureWindowsPath
 from curverig_agents.trace_files.arrays import StoredArray, stacked
 from curverig_agents.trace_files.numpy_files import open_npy
 from curverig_agents.trace_files.table import TraceTable, check_length, from_stored
-from curverig_common.api.captures import CaptureOptions
 from curverig_common.errors import InputError
+from curverig_common.jobs.capture import CaptureOptions
 from curverig_common.user_files import read_text_file
 
 

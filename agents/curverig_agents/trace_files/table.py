@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curverig_agents.trace_files.arrays import StoredArray, sliced
-from curverig_common.api.captures import CaptureOptions
 from curverig_common.errors import InputError, unknown_name
+from curverig_common.jobs.capture import CaptureOptions
 from curverig_common.jobs.tvla import MAX_TRACES
 
 GROUP_ARRAY = "group"

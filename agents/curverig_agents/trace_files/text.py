@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from curverig_agents.trace_files.arrays import StoredArray, raw_array
 from curverig_agents.trace_files.cells import NUMBER, Line, NumberReader, lines_of
 from curverig_agents.trace_files.table import TraceTable, check_length, from_stored
-from curverig_common.api.captures import CaptureOptions
 from curverig_common.errors import InputError, unknown_name
+from curverig_common.jobs.capture import CaptureOptions
 
 _TIME = re.compile(r"(time|t|x|x-axis|seconds?|sample|sequence|zeit|temps)([ _]*[(\[/].*|[ _][mun]?s)?", re.I)
 _CHANNEL = re.compile(r"(trace|wave(form)?|capture|segment|ch(annel)?)[ _#]*(\d+|[a-h])\b.*", re.I)

@@ -9,7 +9,7 @@ from trsfile import Header
 
 from curverig_agents.trace_files.arrays import raw_array
 from curverig_agents.trace_files.table import TraceTable, from_named, from_stored
-from curverig_common.api.captures import CaptureOptions
+from curverig_common.jobs.capture import CaptureOptions
 
 _TYPES = {
     "BYTE": "u1",

@@ -11,8 +11,8 @@ from zarr.storage import LocalStore
 
 from curverig_agents.trace_files.arrays import StoredArray, check_chunk_size, sliced
 from curverig_agents.trace_files.table import TraceTable, from_named, from_stored
-from curverig_common.api.captures import CaptureOptions
 from curverig_common.errors import InputError
+from curverig_common.jobs.capture import CaptureOptions
 from curverig_common.user_files import read_json
 
 _INERT_CODECS = {

@@ -12,8 +12,7 @@ from curverig_common.api.report import Progress, State
 from curverig_common.compatibility import WithOptions
 from curverig_common.errors import unknown_name
 from curverig_common.jobs.base import Grade
-from curverig_common.jobs.capture import PARTS, Part
-from curverig_common.jobs.capture import CaptureOptions as CaptureOptions
+from curverig_common.jobs.capture import PARTS, CaptureOptions, Part
 from curverig_common.jobs.tvla import TvlaResult
 from curverig_common.results import Record, Source
 from curverig_common.validation import validated

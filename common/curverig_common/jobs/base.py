@@ -15,6 +15,9 @@ Instrument = Literal["scope", "meter", "inspector"]
 Rows = list[tuple[str, str]]
 """Labels and values. A row without a value is not shown."""
 
+NO_SECRET = "No secret to leak"
+"""The headline of a job that looks for leaks, for an operation such as `verify`."""
+
 ANY_VALUE = "any value"
 """Marks an option that may differ between two results that are compared."""
 
@@ -143,7 +146,7 @@ class JobKind:
     about: str
     """What it does, in a line."""
     result: type[Result]
-    options: type[JobOptions] = JobOptions
+    options: type[GrowingOptions] = JobOptions
     needs: frozenset[Instrument] = frozenset()
     resumes: bool = False
     """Whether it saves checkpoints, and so can give way to another job and go on later."""

@@ -64,5 +64,5 @@ CAPTURE = JobKind(
     question="Your own power traces",
     about="Compares recorded power for fixed and random inputs.",
     result=TvlaResult,
-    options=CaptureOptions,  # type: ignore[arg-type]
+    options=CaptureOptions,
 )

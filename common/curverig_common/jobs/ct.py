@@ -6,11 +6,11 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from curverig_common.jobs.base import (
+    NO_SECRET,
     AlphaOptions,
     JobKind,
     Judgement,
     RandomnessOptions,
-    Record,
     Result,
     Rows,
     lines,
@@ -19,7 +19,7 @@ from curverig_common.jobs.base import (
     the,
 )
 from curverig_common.jobs.inputs import QuotedInputs
-from curverig_common.results import Place
+from curverig_common.results import Place, Record
 
 Secret = str
 """The name of a secret buffer, or `RANDOMNESS`."""
@@ -73,6 +73,10 @@ class NonceFindings(Record):
     repeat: str | None = None
     bias: str | None = None
 
+    def in_words(self) -> list[str]:
+        found = [each for each in (self.timing, self.repeat, self.bias) if each]
+        return found or [f"no repeat, bias or effect on the time was seen in {self.signatures:,} signatures"]
+
 
 class CtResult(Result):
     verdict: Literal["constant", "variable", "inconclusive"]
@@ -121,14 +125,17 @@ class CtResult(Result):
         if self.verdict == "inconclusive":
             return Judgement("unsure", "Inconclusive", detail)
         if not self.has_secret:
-            return Judgement("good", "No secret to leak", detail)
+            return Judgement("good", NO_SECRET, detail)
         # Only following the secrets through the code covers inputs that were not tried.
         return Judgement("good", "Constant time" if self.method == "taint" else "No variation seen", detail)
 
     def rows(self) -> Rows:
         seeds_differ = len({each.seed for each in self.witness}) > 1
+        names = dict.fromkeys(name for each in self.witness for name in each.inputs)
+        shown = [name for name in names if len({each.inputs[name] for each in self.witness}) > 1]
+        shown = shown or self.secrets[:1]
         witness = (
-            f"{each.cycles:,} cycles for {each.inputs.get(self.secrets[0], '')}"
+            f"{each.cycles:,} cycles for {', '.join(each.inputs.get(name, '') for name in shown)}"
             + (f", seed {each.seed}" if seeds_differ else "")
             for each in self.witness
         )
@@ -137,6 +144,7 @@ class CtResult(Result):
                 self.public_input,
                 f"the public {self.public_input} changes the time" if self.depends_on_point else "",
             ),
+            ("nonces", lines(self.nonces.in_words()) if self.nonces else ""),
             ("witness", lines(witness)),
             ("sites", lines(map(describe_line, sites_by_line(self.sites)))),
             ("marked public", lines(map(str, self.public_marks))),

@@ -1,6 +1,6 @@
 """`spa`: do all steps of one trace have one shape, and how many key bits does it give away?"""
 
-from curverig_common.jobs.base import JobKind, Judgement, PowerOptions, Result, Rows, sentence
+from curverig_common.jobs.base import NO_SECRET, JobKind, Judgement, PowerOptions, Result, Rows, sentence
 
 
 class SpaResult(Result):
@@ -20,12 +20,15 @@ class SpaResult(Result):
     """The same, from pairs of samples, which is what a swap split into shares needs."""
     noise: float | None = None
     fixed_randomness: bool | None = None
+    has_secret: bool = True
 
     @property
     def verdict(self) -> str:
         return "regular" if self.regular else "irregular"
 
     def covers(self) -> list[str]:
+        if not self.has_secret:
+            return ["no secret input"]
         parts = ["one attack, on traces of the whole call"]
         if self.noise is not None:
             parts.append(f"simulated noise {self.noise:g}")
@@ -35,6 +38,8 @@ class SpaResult(Result):
 
     def judge(self) -> Judgement:
         shape = sentence(self.reason)
+        if not self.has_secret:
+            return Judgement("unsure", NO_SECRET, shape)
         if self.bits_recovered is None or self.bits_interval is None:
             if self.regular:
                 return Judgement("unsure", "Regular, key bits not scored", shape)

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from curverig_common.jobs.base import (
     ANY_VALUE,
+    NO_SECRET,
     AlphaOptions,
     JobKind,
     Judgement,
@@ -19,7 +20,7 @@ from curverig_common.jobs.base import (
 )
 from curverig_common.results import Place, Record
 
-TestSet = Literal["scalar", "point", "special-scalars", "special-points"]
+TestSet = Literal["scalar", "point", "special-scalars", "special-points", "randomness"]
 
 MAX_TRACES = 100_000_000
 
@@ -53,6 +54,8 @@ class TvlaOptions(PowerOptions, AlphaOptions):
             raise ValueError("window: START must be 0 or more, and below END")
         if self.window and self.function:
             raise ValueError("give a window or a function, not both")
+        if self.test_set == "randomness" and self.fixed_randomness:
+            raise ValueError("the test set randomness varies what fixed randomness holds still: give one")
         return self
 
 
@@ -145,6 +148,10 @@ class TvlaResult(Result):
     """In a user's capture, the length of the longest trace."""
     misaligned: bool | None = None
     """Whether delays put a cycle of the code at different samples in different traces."""
+    has_secret: bool = True
+    """False where a secret was to be varied, and the operation has none."""
+    nonce_untested: bool = False
+    """Whether the firmware draws a nonce from the randomness, in which the classes did not differ."""
     windowed: bool | None = None
     """Whether a window or a function was asked for. It matters where the whole length is unrecorded."""
 
@@ -174,11 +181,15 @@ class TvlaResult(Result):
         return f"{percentage(self.samples, self.trace_samples)} of the trace" if self.trace_samples else None
 
     def covers(self) -> list[str]:
+        if not self.has_secret:
+            return ["no secret input"]
         parts = [self._window()]
         if self.function:
             parts.append(f"in the first call of {self.function}")
         if self.test_set:
             parts.append(self._classes(self.test_set))
+        if self.nonce_untested:
+            parts.append("not the nonce, which the test set randomness varies")
         if self.noise is not None:
             parts.append(f"simulated noise {self.noise:g}")
         if marked := self.marked_samples():
@@ -193,6 +204,8 @@ class TvlaResult(Result):
     def _classes(self, test_set: str) -> str:
         if test_set not in get_args(TestSet):
             return f"test set {test_set}"
+        if test_set == "randomness":
+            return "a fixed seed of the randomness against random ones"
         fixed = f"special {self._input()}s" if test_set.startswith("special-") else f"a fixed {self._input()}"
         return f"{fixed} against random ones"
 
@@ -209,6 +222,8 @@ class TvlaResult(Result):
 
     def judge(self) -> Judgement:
         detail = sentence(self.reason)
+        if not self.has_secret:
+            return Judgement("unsure", NO_SECRET, detail)
         if self.verdict == "inconclusive":
             return Judgement("unsure", "Inconclusive", detail)
         if self.verdict == "leak" and self.timing is not None:
@@ -222,6 +237,8 @@ class TvlaResult(Result):
                 f"At second order |t| reaches {self.second_order_max_t:.1f}, which is over the threshold."
             )
             return Judgement("unsure", f"No first-order leak detected{where}", f"{detail} {second}")
+        if self.nonce_untested:
+            return Judgement("unsure", f"No leak detected{where}; nonce not tested", detail)
         return Judgement("unsure" if where else "good", f"No leak detected{where}", detail)
 
     def rows(self) -> Rows:

@@ -103,8 +103,13 @@ class Operation(ABC):
         """For `ct`, if it `publishes`: the parts of the output, as they might lie in memory."""
         return [answer]
 
+    @property
+    def has_nonce(self) -> bool:
+        """Whether the firmware chooses a nonce, which `nonce` can work out."""
+        return False
+
     def nonce(self, inputs: Inputs, answer: bytes) -> int | None:
-        """For `ct`: the nonce that the firmware chose, or the order less that, if it may choose one."""
+        """The nonce that the firmware chose, or the order less that."""
         return None
 
     @property

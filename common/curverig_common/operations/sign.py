@@ -65,6 +65,11 @@ class Sign(SignatureOperation):
     def published(self, answer: bytes) -> list[bytes]:
         return self.scheme.signature_in_memory(answer)
 
+    @property
+    def has_nonce(self) -> bool:
+        inputs = self.random_inputs(Random(0))
+        return self.nonce(inputs, self.expected(inputs) or b"") is not None
+
     def nonce(self, inputs: Inputs, answer: bytes) -> int | None:
         return self.scheme.chosen_nonce(answer, inputs["secret_key"], inputs["message"])
 

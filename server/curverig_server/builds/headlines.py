@@ -1,11 +1,7 @@
-"""A result's headline figures are stored in columns too, so that lists and dashboards read no JSON."""
+"""A build's summary, from its jobs' headline columns."""
 
 from curverig_common.api.resources import BuildSummary
-from curverig_common.compatibility import divide
-from curverig_common.errors import InputError
-from curverig_common.jobs.base import Result, Verdict
-from curverig_common.jobs.catalogue import JOBS
-from curverig_common.jobs.options import Options
+from curverig_common.jobs.base import Verdict
 from curverig_server.storage.models import Build, Job
 
 # The summary's flat fields that are named after a column alone, by the job that they come from.
@@ -13,18 +9,6 @@ _FLAT_FIGURES = {
     "bench": ("cycles", "cycles_kind", "flash_bytes", "stack_bytes", "energy_uj", "energy_source"),
     "tvla": ("traces", "max_t"),
 }
-
-
-def record_result(job: Job, result: Result) -> None:
-    options = Options.model_validate(divide(job.build.options, Options.vocabulary())[0])
-    if not isinstance(result, JOBS[job.name].result):
-        raise InputError(f"that is not the result of a {job.name} job")
-    result.fill_in(options)
-    for column, value in result.columns().items():
-        setattr(job, column, value)
-    job.source, job.verdict, job.scope = result.source, result.word, result.scope
-    job.grade, job.headline = result.grade, result.headline
-    job.result = result.model_dump(mode="json")
 
 
 def summary_of(build: Build) -> BuildSummary:

@@ -31,7 +31,7 @@ def draw_signatures(
 ) -> list[Signature]:
     """Half with other keys and half with other messages, each with its own seed. Empty without a nonce."""
     operation, rng = target.image.operation, seeded(options.seed, "nonces")
-    if operation.nonce(first.inputs, operation.expected(first.inputs) or b"") is None:
+    if not operation.has_nonce:
         return []
     stimuli = []
     for number in range(_SIGNATURES):
@@ -75,14 +75,14 @@ def _timing(signatures: Sequence[Signature], order: int, alpha: float) -> tuple[
         tests.append(
             ("weight, up to its sign", lambda nonce: abs(2 * nonce.bit_count() - order.bit_length()), part)
         )
-    for name, measure, part in tests:
+    for name, measure, chosen in tests:
         correlation, chance = _spearman(
-            [measure(each.nonce) for each in part], [each.timed.cycles for each in part]
+            [measure(each.nonce) for each in chosen], [each.timed.cycles for each in chosen]
         )
         if chance < alpha / len(tests):
-            ordered = sorted(part, key=lambda each: measure(each.nonce))
+            ordered = sorted(chosen, key=lambda each: measure(each.nonce))
             words = f"the time follows the nonce's {name}, with a rank correlation of {correlation:.2f}"
-            return f"{words} in {len(part)} signatures", [ordered[0].timed, ordered[-1].timed]
+            return f"{words} in {len(chosen)} signatures", [ordered[0].timed, ordered[-1].timed]
     return None, []
 
 

@@ -42,7 +42,7 @@ def _attack(target: Target, scope: Scope, options: Options, context: JobContext)
     operation = target.image.operation
     if not operation.secrets:
         reason = f"{operation.name} has no secret, so no key bits were scored"
-        return SpaResult(source=target.source, regular=False, reason=reason, steps=0)
+        return SpaResult(source=target.source, regular=False, reason=reason, steps=0, has_secret=False)
     bits = operation.scalar_bits
     first = _trace(operation, options, 0)
     cycles = checked_call(target, first.stimulus).cycles

@@ -7,6 +7,7 @@ from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.tvla.campaign import run_campaign
 from curverig_agents.leakage.sums import GROUPS
 from curverig_agents.stimuli import random_stimulus, seeded
+from curverig_common.jobs.ct import RANDOMNESS
 from curverig_common.jobs.options import Options
 from curverig_common.jobs.tvla import TvlaResult
 
@@ -26,14 +27,24 @@ def run(target: Target, options: Options, context: JobContext) -> TvlaResult:
     with blaming(carried):
         result = run_campaign(target, options, context)
     result.carried_state = carried
+    result.nonce_untested = options.test_set != RANDOMNESS and _draws_its_nonce(target, options)
     return result
+
+
+def _draws_its_nonce(target: Target, options: Options) -> bool:
+    operation, rng = target.image.operation, seeded(options.seed, "nonce")
+    if not operation.has_nonce:
+        return False
+    one = random_stimulus(operation, rng)
+    other = one._replace(seed=rng.randbytes(len(one.seed)))
+    return checked_call(target, one).result != checked_call(target, other).result
 
 
 def _without_a_secret(target: Target, options: Options, context: JobContext) -> TvlaResult:
     """The least campaign, which checks a few answers and spares the bench the rest."""
     least = options.model_copy(update={"traces": 2 * GROUPS, "window": (0, _FEW_CYCLES), "function": None})
     result = run_campaign(target, least, context)
-    result.verdict, result.test_set = "inconclusive", None
+    result.verdict, result.has_secret = "inconclusive", False
     result.reason = (
         f"{target.image.operation.name} has no secret to hold fixed, so no leak was looked for; "
         "the test set point varies its public input"

@@ -17,12 +17,11 @@ class TraceSet:
         self._operation = operation
         self._options = options
         self.fixed = random_stimulus(operation, seeded(options.seed, "fixed"))
-        is_secret = "scalar" in options.test_set
-        names = operation.secrets if is_secret else operation.publics
-        if not names and not is_secret:
+        names = operation.publics if "point" in options.test_set else operation.secrets
+        if not names and "point" in options.test_set:
             raise InputError(f"{operation.name} has no public input to hold fixed: use the test set scalar")
         # Without a secret there is only the randomness to hold fixed.
-        self.varied = names[0] if names else RANDOMNESS
+        self.varied = names[0] if names and options.test_set != RANDOMNESS else RANDOMNESS
         is_special = options.test_set.startswith("special") and bool(names)
         self._fixed_values = (
             operation.special_values(self.varied) if is_special else [self.fixed.value(self.varied)]
@@ -39,7 +38,7 @@ class TraceSet:
             else random_value(self._operation, self.varied, rng)
         )
         stimulus = varied(self._operation, self.fixed, self.varied, value)
-        if not self._options.fixed_randomness:
+        if not self._options.fixed_randomness and self.varied != RANDOMNESS:
             stimulus = stimulus._replace(seed=rng.randbytes(SEED.size))
         return Trace(number, group, stimulus)
 
