@@ -50,9 +50,9 @@ def disassembled(folder, elf):
     return {int(at, 16): re.sub(r"0x0*(?=\w)", "0x", " ".join(text.lower().split())) for at, text in rows}
 
 
-@pytest.mark.parametrize("name", ["a.S", "a.s"])
+@pytest.mark.parametrize("name", ["a.S", "a.s", "мой код.s"])
 def test_each_form_is_encoded_and_keeps_its_line(tmp_path, name):
-    source = written(tmp_path / name, HEAD + "\n".join(FORMS))
+    source = written(tmp_path / name, HEAD + "\r\n".join(FORMS))
     elf = linked(BOARD, source)
     listing = disassembled(tmp_path, elf)
     assert list(listing.values()) == list(FORMS.values())
@@ -101,6 +101,7 @@ def test_inline_assembly(tmp_path):
     ("line", "cause"),
     [
         ("move (2)(r4), r5", r"a\.S:6: the assembler would drop `mov \(2\)\(r4\), ?r5`.*Write 0\+"),
+        (".rept 9000\nadd 2(r4), r5\n.endr\nmove ~2(r4), r5", r"a\.S:9: the assembler would drop"),
         ('.include "more.s"', r"more\.s:2: the assembler would drop `add \(2\)\(r4\), r5`"),
         ("move @r4+, &2", r"(?s)invalid operand.*a\.S:6.*spell the instruction out"),
         ("mov r4, #1", r"a\.S:6:\d+: error: invalid operand"),

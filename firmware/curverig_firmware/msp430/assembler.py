@@ -8,6 +8,7 @@ so that its line number and relocations are the assembler's own.
 Text that a macro puts together or `.include` brings in cannot be mended. A trial run names what it loses.
 """
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -50,7 +51,8 @@ def run_clang(command: Sequence[str], folder: Path | None = None) -> str:
     *compiler, _, source, _, output = command
     listing, is_c = Path(output).with_suffix(".mended.s"), source.endswith(".c")
     if source.endswith(".s"):
-        warnings, text = "", f'# 1 "{source}"\n' + Path(source).read_text("latin-1")
+        name = os.fsencode(source).decode("latin-1")
+        warnings, text = "", f'# 1 "{name}"\n' + Path(source).read_text("latin-1")
     else:
         stage = ["-S", "-fno-integrated-as", "-fno-lto"] if is_c else ["-E"]
         warnings = toolchain.run([*compiler, *stage, source, "-o", str(listing)])
@@ -156,7 +158,7 @@ def _refuse_dropped(assemble: Sequence[str], source: str, listing: Path) -> None
                 place = next((each for each in places if not each.startswith(str(listing))), source)
                 raise InputError(f"{place}: the assembler would drop `{instruction}`. {_WAY_ROUND}") from None
             # A refused instruction leaves no bytes either.
-            refused = refused or not message.startswith(_DROPPED)
+            refused = not message.startswith(_DROPPED)
 
 
 def _correct_opcodes(path: Path) -> None:
