@@ -20,6 +20,16 @@ def limit_vectors(name: str) -> None:
 class Crash(Exception):
     """Its arguments are the fault, in words, and the instruction's address."""
 
+class Stores:
+    written: list[tuple[int, int]]
+    """Each byte that was written, and the instruction that first wrote it, in the order of writing."""
+    lowest_stack: int
+    """The lowest stack pointer with which a byte was first written."""
+    gauge_peak: int
+
+_Extent = tuple[int, int]
+"""An address and a length."""
+
 class Chip:
     """A blank chip. Code addresses count bytes; data addresses are the CPU's. Bad ranges raise ValueError."""
 
@@ -39,6 +49,22 @@ class Chip:
         """Sets up a C call to an ELF symbol's value, which ends at `return_address`."""
     def run(self, cycles: int, until: int | None = None) -> int:
         """Runs for so many cycles, or up to an address. Returns instructions; raises Crash."""
+    def note_stores(
+        self,
+        cycles: int,
+        until: int,
+        memory: _Extent,
+        stack: _Extent = (0, 0),
+        gauge: _Extent = (0, 0),
+        exempt: tuple[_Extent, _Extent] = ((0, 0), (0, 0)),
+    ) -> Stores:
+        """As `run`, and tells what it stored in `memory`.
+
+        The stack pointer counts only within `stack`. `gauge` is a variable whose greatest value is wanted.
+        Stores to it are left out, and so are those by the code of `exempt` to its data.
+        """
+    def unmap_missing_peripherals(self) -> None:
+        """Until the next reset they crash the chip. Some models otherwise let them hold what was written."""
     def send(self, data: bytes) -> None: ...
     def receive(self) -> bytes: ...
 
@@ -88,8 +114,7 @@ class Trail:
     secret_ram: list[int]
     secret_peripherals: bool
 
-_Extents = Sequence[tuple[int, int]]
-"""Addresses and lengths."""
+_Extents = Sequence[_Extent]
 
 _Traces = tuple[Sequence[bytes], Sequence[int]]
 """Inputs, and the trace numbers that their noise comes from."""
@@ -105,8 +130,9 @@ class Snapshot:
     in_step: bool
     """False keeps to the plain path, which gives the same answers."""
     def __init__(
-        self, chip: Chip, inputs: Sequence[tuple[int, int]], output: tuple[int, int], max_cycles: int
-    ) -> None: ...
+        self, chip: Chip, inputs: _Extents, output: _Extent, max_cycles: int, may_refuse: bool = True
+    ) -> None:
+        """With `may_refuse`, a call that returns other than zero has no result."""
     def run(self, inputs: Sequence[bytes]) -> list[Outcome]: ...
     def record(
         self,

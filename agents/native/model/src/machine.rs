@@ -59,6 +59,12 @@ pub trait Device {
     /// The lowest address of the caller's stack, for the function whose first instruction comes next.
     fn callers_stack(&self) -> u32;
 
+    fn stack_pointer(&self) -> u32;
+
+    /// Until the next reset, a peripheral that the model lacks is unmapped. Some models otherwise let its
+    /// registers hold what was written, so that start-up code gets past them.
+    fn unmap_missing_peripherals(&mut self) {}
+
     /// The general registers in order, then whatever else the core documents, such as its flags.
     fn registers(&self) -> Vec<u32>;
 

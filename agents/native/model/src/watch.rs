@@ -38,9 +38,13 @@ pub trait Watch<W: Word> {
         value
     }
 
-    /// The instruction stores so many bytes through `pointer`. Pushes by a plain stack pointer are left out.
+    /// The instruction stores so many bytes through `pointer`.
     #[inline(always)]
     fn store(&mut self, _pointer: W, _bytes: u32) {}
+
+    /// The instruction pushes a byte, on a core whose stack pointer is a plain number and no word.
+    #[inline(always)]
+    fn push(&mut self, _address: u32) {}
 
     /// A result or a stored value draws its Hamming weight.
     #[inline(always)]

@@ -1,7 +1,8 @@
-use curverig_sim::Simulator;
+use curverig_sim::{Lookout, Simulator};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use crate::snapshot::Extent;
 use crate::{crashed, require};
 
 /// Each chip crate answers for its own boards.
@@ -16,6 +17,13 @@ const FAMILIES: &[Family] = &[
 
 #[pyclass]
 pub struct Chip(pub Box<dyn Simulator>);
+
+#[pyclass(frozen, get_all)]
+pub struct Stores {
+    written: Vec<(u32, u32)>,
+    lowest_stack: u32,
+    gauge_peak: u32,
+}
 
 fn outside(memory: &str, address: u32, length: usize) -> PyErr {
     PyValueError::new_err(format!("{length} bytes at {address:#x} lie outside the chip's {memory}"))
@@ -82,6 +90,30 @@ impl Chip {
     #[pyo3(signature = (cycles, until = None))]
     fn run(&mut self, py: Python, cycles: u64, until: Option<u32>) -> PyResult<u64> {
         py.detach(|| self.0.run(until, cycles)).map_err(crashed)
+    }
+
+    #[pyo3(signature = (cycles, until, memory, stack=(0, 0), gauge=(0, 0), exempt=((0, 0), (0, 0))))]
+    #[expect(clippy::too_many_arguments, reason = "these are Python's keywords")]
+    fn note_stores(
+        &mut self,
+        py: Python,
+        cycles: u64,
+        until: u32,
+        memory: Extent,
+        stack: Extent,
+        gauge: Extent,
+        exempt: (Extent, Extent),
+    ) -> PyResult<Stores> {
+        let range = |(address, length): Extent| address..address.saturating_add(length);
+        let exempt = (range(exempt.0), range(exempt.1));
+        let lookout = Lookout { memory: range(memory), exempt, gauge: range(gauge), stack: range(stack) };
+        let curverig_sim::Stores { written, lowest_stack, gauge_peak } =
+            py.detach(|| self.0.note_stores(until, cycles, &lookout)).map_err(crashed)?;
+        Ok(Stores { written, lowest_stack, gauge_peak })
+    }
+
+    fn unmap_missing_peripherals(&mut self) {
+        self.0.device().unmap_missing_peripherals();
     }
 
     fn send(&mut self, data: &[u8]) {

@@ -34,6 +34,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("VECTORS", Vectors::available().iter().map(|vectors| vectors.name()).collect::<Vec<_>>())?;
     module.add_function(wrap_pyfunction!(limit_vectors, module)?)?;
     module.add_class::<chip::Chip>()?;
+    module.add_class::<chip::Stores>()?;
     module.add_class::<snapshot::Snapshot>()?;
     module.add_class::<snapshot::Outcome>()?;
     module.add_class::<trail::Trail>()?;

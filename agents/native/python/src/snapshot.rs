@@ -15,7 +15,7 @@ use crate::trail::Trail;
 use crate::{crashed, require};
 
 /// An address and a length.
-type Extent = (u32, u32);
+pub type Extent = (u32, u32);
 
 #[pyclass(frozen, get_all)]
 pub struct Outcome {
@@ -95,13 +95,20 @@ fn noise((seed, sigma): (u64, f64)) -> PyResult<Noise> {
 #[pymethods]
 impl Snapshot {
     #[new]
-    fn new(chip: &Chip, inputs: Vec<(u32, u16)>, output: (u32, u16), max_cycles: u64) -> PyResult<Self> {
+    #[pyo3(signature = (chip, inputs, output, max_cycles, may_refuse=true))]
+    fn new(
+        chip: &Chip,
+        inputs: Vec<(u32, u16)>,
+        output: (u32, u16),
+        max_cycles: u64,
+        may_refuse: bool,
+    ) -> PyResult<Self> {
         let buffer = |(address, length): (u32, u16)| {
             chip.read_ram(address, length.into()).map(|_| address..address + u32::from(length))
         };
         require(!inputs.is_empty(), "a call needs an input buffer")?;
         let inputs = inputs.into_iter().map(buffer).collect::<PyResult<_>>()?;
-        let call = Call { inputs, output: buffer(output)?, max_cycles };
+        let call = Call { inputs, output: buffer(output)?, max_cycles, may_refuse };
         Ok(Snapshot { simulator: chip.0.snapshot(), call, threads: 0, in_step: true })
     }
 

@@ -12,6 +12,8 @@ pub struct Call {
     pub inputs: Vec<Range<u32>>,
     pub output: Range<u32>,
     pub max_cycles: u64,
+    /// Whether a return value other than zero is a refusal.
+    pub may_refuse: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,7 +55,7 @@ impl Call {
         Outcome {
             returned: run.has_arrived(machine),
             pc: machine.pc(),
-            refused: lane(machine.return_value()) != 0,
+            refused: self.may_refuse && lane(machine.return_value()) != 0,
             output: self.output.clone().map(byte).collect(),
             cycles: machine.cycles() - run.origin,
             instructions: run.instructions,

@@ -13,6 +13,7 @@ pub mod observers;
 mod power;
 mod published;
 mod run;
+mod stores;
 mod taint;
 
 use curverig_model::{Chip, Device, Plain};
@@ -23,6 +24,7 @@ pub use follow::{PublicMark, Pursuit, Trail};
 pub use observers::Observer;
 pub use power::{LANES, Row};
 pub use run::{Crash, Run};
+pub use stores::{Lookout, Stores};
 
 /// A chip of any kind. The methods that take a [`Call`] leave the chip as it is: they work on copies of
 /// it, and it must stand at the first instruction of the function to call.
@@ -36,6 +38,9 @@ pub trait Simulator: Send + Sync {
 
     /// Runs up to the instruction at `until`, or until `cycles` more have passed. Returns instructions.
     fn run(&mut self, until: Option<u32>, cycles: u64) -> Result<u64, Crash>;
+
+    /// As `run`, and tells where it stored.
+    fn note_stores(&mut self, until: u32, cycles: u64, lookout: &Lookout) -> Result<Stores, Crash>;
 
     /// Makes up to [`LANES`] calls, and gives `sink` their power over the batch's window.
     fn run_batch(&self, call: &Call, batch: &Batch, sink: &mut Sink) -> Vec<Result<Outcome, Crash>>;
@@ -80,6 +85,10 @@ impl<C: Chip> Simulator for Simulated<C> {
         let mut run = Run::new(self.0.cycles(), until.unwrap_or(u32::MAX));
         run.unwatched(&mut self.0, cycles)?;
         Ok(run.instructions)
+    }
+
+    fn note_stores(&mut self, until: u32, cycles: u64, lookout: &Lookout) -> Result<Stores, Crash> {
+        stores::note_stores(&mut self.0, until, cycles, lookout)
     }
 
     fn run_batch(&self, call: &Call, batch: &Batch, sink: &mut Sink) -> Vec<Result<Outcome, Crash>> {

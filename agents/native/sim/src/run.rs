@@ -36,7 +36,20 @@ impl Run {
         cycle: u64,
     ) -> Result<(), Crash> {
         let limit = self.origin.saturating_add(cycle);
-        self.advance_while(machine, watch, |cycles, _| cycles < limit)
+        self.advance_while(machine, watch, |cycles, _, _| cycles < limit)
+    }
+
+    /// As `advance`, but it also pauses before any instruction at which the watch asks it to.
+    #[inline(always)]
+    pub fn advance_unless<W: Word, S: Watch<W>>(
+        &mut self,
+        machine: &mut impl Machine<W>,
+        watch: &mut S,
+        cycle: u64,
+        pauses: impl Fn(&S) -> bool,
+    ) -> Result<(), Crash> {
+        let limit = self.origin.saturating_add(cycle);
+        self.advance_while(machine, watch, |cycles, _, watch| cycles < limit && !pauses(watch))
     }
 
     /// Goes on by one instruction, even by a folded branch, which takes no cycle.
@@ -47,18 +60,18 @@ impl Run {
         watch: &mut impl Watch<W>,
     ) -> Result<(), Crash> {
         let before = self.instructions;
-        self.advance_while(machine, watch, |_, instructions| instructions == before)
+        self.advance_while(machine, watch, |_, instructions, _| instructions == before)
     }
 
     #[inline(always)]
-    fn advance_while<W: Word>(
+    fn advance_while<W: Word, S: Watch<W>>(
         &mut self,
         machine: &mut impl Machine<W>,
-        watch: &mut impl Watch<W>,
-        may_go_on: impl Fn(u64, u64) -> bool,
+        watch: &mut S,
+        may_go_on: impl Fn(u64, u64, &S) -> bool,
     ) -> Result<(), Crash> {
         let Run { goal, mut instructions, mut last_pc, .. } = *self;
-        while may_go_on(machine.cycles(), instructions) && machine.pc() != goal {
+        while may_go_on(machine.cycles(), instructions, watch) && machine.pc() != goal {
             let pc = machine.pc();
             watch.instruction(pc, machine.cycles());
             if let Err(fault) = machine.step(watch) {

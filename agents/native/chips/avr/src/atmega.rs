@@ -1,5 +1,7 @@
 //! The ATmegas' peripherals, by data address.
 
+use std::ops::Range;
+
 use crate::peripherals::{Peripherals, uart_is_on};
 use crate::timer::Timer;
 
@@ -18,6 +20,8 @@ pub struct Layout {
     pin_toggles: bool,
     /// The registers that change the clock or the wait states, or halt the core.
     pub pace: &'static [usize],
+    /// The ports and the general-purpose registers, whose whole work is to hold what was written.
+    latches: &'static [Range<usize>],
     timers: &'static [TimerLayout],
 }
 
@@ -50,6 +54,7 @@ pub static ATMEGA128: Layout = Layout {
     pin_toggles: false,
     // EECR, MCUCR, XDIV, XMCRA and OSCCAL.
     pace: &[0x3c, 0x55, 0x5c, 0x6d, 0x6f],
+    latches: &[0x20..0x24, 0x30..0x3c, 0x61..0x66],
     timers: &[
         timer(0x53, 0x52, 8, OWN_PRESCALER),
         timer(0x4e, 0x4c, 16, SHARED_PRESCALER),
@@ -71,6 +76,7 @@ pub static ATMEGA328P: Layout = Layout {
     pin_toggles: true,
     // EECR, CLKPR and OSCCAL.
     pace: &[0x3f, 0x61, 0x66],
+    latches: &[0x23..0x2c, 0x3e..0x3f, 0x4a..0x4c],
     timers: &[
         timer(0x45, 0x46, 8, SHARED_PRESCALER),
         timer(0x81, 0x84, 16, SHARED_PRESCALER),
@@ -83,6 +89,16 @@ const UCSRA_U2X: u8 = 2;
 impl Layout {
     pub fn after_reset(&self) -> (Vec<u8>, Vec<Timer>) {
         (vec![0; 0x100], self.timers.iter().map(|timer| Timer::new(timer.bits)).collect())
+    }
+
+    pub fn models(&self, address: usize) -> bool {
+        let is_timer = |timer: &TimerLayout| {
+            address == timer.control
+                || (timer.count..timer.count + timer.bits as usize / 8).contains(&address)
+        };
+        [self.ucsra, self.ucsrb, self.ubrrl, self.ubrrh, self.udr].contains(&address)
+            || self.timers.iter().any(is_timer)
+            || self.latches.iter().any(|latches| latches.contains(&address))
     }
 
     pub fn baud(&self, stored: &[u8]) -> Option<u32> {

@@ -154,6 +154,14 @@ impl Device for Avr<Plain> {
         self.core.stack_pointer() + 1 + self.core.state.variant.pc_bytes
     }
 
+    fn stack_pointer(&self) -> u32 {
+        self.core.stack_pointer()
+    }
+
+    fn unmap_missing_peripherals(&mut self) {
+        self.memory.peripherals.is_strict = true;
+    }
+
     fn registers(&self) -> Vec<u32> {
         self.core.registers()
     }

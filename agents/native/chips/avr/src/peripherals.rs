@@ -30,6 +30,8 @@ pub struct Peripherals {
     /// When an XMEGA's protected registers were last unlocked.
     pub unlocked_at: Option<u64>,
     pub wires: Wires,
+    /// Whether the registers of peripherals that the model lacks are unmapped.
+    pub is_strict: bool,
 }
 
 impl Peripherals {
@@ -38,7 +40,7 @@ impl Peripherals {
             Family::Atmega(layout) => layout.after_reset(),
             Family::Xmega { .. } => xmega::after_reset(),
         };
-        Peripherals { family, stored, timers, unlocked_at: None, wires: Wires::default() }
+        Peripherals { family, stored, timers, unlocked_at: None, wires: Wires::default(), is_strict: false }
     }
 
     pub fn clock_hz(&self) -> u32 {
@@ -62,8 +64,17 @@ impl Peripherals {
         }
     }
 
+    fn held(&self, address: usize) -> Option<u8> {
+        let is_mapped = !self.is_strict
+            || match self.family {
+                Family::Atmega(layout) => layout.models(address),
+                Family::Xmega { .. } => xmega::models(address),
+            };
+        self.stored.get(address).copied().filter(|_| is_mapped)
+    }
+
     pub fn read(&mut self, address: usize, cycle: u64) -> Option<u8> {
-        let stored = *self.stored.get(address)?;
+        let stored = self.held(address)?;
         let live = match self.family {
             Family::Atmega(layout) => layout.read(self, address, cycle),
             Family::Xmega { external_hz } => xmega::read(self, address, cycle, external_hz),
@@ -72,7 +83,7 @@ impl Peripherals {
     }
 
     pub fn write(&mut self, address: usize, value: u8, cycle: u64) -> Option<()> {
-        self.stored.get(address)?;
+        self.held(address)?;
         match self.family {
             Family::Atmega(layout) => layout.write(self, address, value, cycle),
             Family::Xmega { external_hz } => xmega::write(self, address, value, cycle, external_hz),

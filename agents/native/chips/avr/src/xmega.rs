@@ -44,6 +44,12 @@ const RC32K: u8 = 2;
 const XOSC: u8 = 3;
 const PLL: u8 = 4;
 
+/// The general-purpose registers, the core's, the clock's, the ports, the UART and the timers.
+pub fn models(address: usize) -> bool {
+    matches!(address, ..0x10 | CCP..=OSC_PLLCTRL | PORTA..PORTS_END | USARTC0_DATA..=USARTC0_BAUDCTRLB)
+        || timer_at(address).is_some()
+}
+
 pub fn after_reset() -> (Vec<u8>, Vec<Timer>) {
     let mut stored = vec![0; 0x1000];
     stored[OSC_CTRL] = 1 << RC2M;

@@ -98,6 +98,14 @@ impl Device for Msp430<Plain> {
         self.core.stack_pointer() + 2
     }
 
+    fn stack_pointer(&self) -> u32 {
+        self.core.stack_pointer()
+    }
+
+    fn unmap_missing_peripherals(&mut self) {
+        self.memory.peripherals.is_strict = true;
+    }
+
     fn registers(&self) -> Vec<u32> {
         self.core.registers()
     }

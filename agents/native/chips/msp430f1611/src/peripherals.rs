@@ -8,6 +8,8 @@ use crate::timers::{Timer, Watchdog};
 const IFG1: u32 = 0x02;
 const IFG2: u32 = 0x03;
 const ME2: u32 = 0x05;
+const PORTS: u32 = 0x18;
+const PORTS_END: u32 = 0x38;
 const P3SEL: u32 = 0x1b;
 const P2OUT: u32 = 0x29;
 const P2DIR: u32 = 0x2a;
@@ -45,6 +47,8 @@ pub struct Peripherals {
     pub clocks: Clocks,
     pub watchdog: Watchdog,
     pub wires: Wires,
+    /// Whether the registers of peripherals that the model lacks are unmapped.
+    pub is_strict: bool,
 }
 
 impl Peripherals {
@@ -57,11 +61,18 @@ impl Peripherals {
             clocks: Clocks::new(),
             watchdog: Watchdog::default(),
             wires: Wires::default(),
+            is_strict: false,
         }
     }
 
     fn kept(&self, address: u32) -> u32 {
         self.kept[address as usize].into()
+    }
+
+    fn is_unmapped(&self, address: u32) -> bool {
+        self.is_strict
+            && !clock::REGISTERS.contains(&address)
+            && !matches!(address, ..=ME2 | PORTS..PORTS_END | U1CTL..=U1TXBUF | WDTCTL | TIMER_A..TIMERS_END)
     }
 
     /// Whether a write here may change the clock, or reset the chip.
@@ -94,6 +105,7 @@ impl Peripherals {
         let now = self.clocks.ticks(cycle);
         self.watchdog.catch_up(now).ok_or(Fault::WatchdogReset)?;
         Ok(match address {
+            _ if self.is_unmapped(address) => return Err(Fault::WildRead(address)),
             ..FIRST_WIDE => self.read_narrow(address) << (address % 2 * 8),
             END.. => return Err(Fault::WildRead(address)),
             TIMER_A..TIMERS_END => self.timers[usize::from(address >= TIMER_B)].read(address, now),
@@ -118,6 +130,7 @@ impl Peripherals {
         let now = self.clocks.ticks(cycle);
         self.watchdog.catch_up(now).ok_or(Fault::WatchdogReset)?;
         match address {
+            _ if self.is_unmapped(address) => return Err(Fault::WildWrite(address)),
             ..FIRST_WIDE => self.write_narrow(address, value & 0xff, cycle),
             END.. => return Err(Fault::WildWrite(address)),
             TIMER_A..TIMERS_END => self.timers[usize::from(address >= TIMER_B)].write(address, value, now),

@@ -92,6 +92,10 @@ impl Device for Stm32<Plain> {
         self.core.stack_pointer()
     }
 
+    fn stack_pointer(&self) -> u32 {
+        self.core.stack_pointer()
+    }
+
     fn registers(&self) -> Vec<u32> {
         self.core.registers()
     }

@@ -130,6 +130,7 @@ impl<W: Word, B: Bus<W>, O: Watch<W>, const HAS_IO: bool> Step<'_, W, B, O, HAS_
         let sp = self.core.controls.sp;
         self.core.check_stack(sp)?;
         *self.bus.ram(sp).ok_or(Fault::StackOverflow(sp))? = value;
+        self.watch.push(sp);
         self.core.controls.sp = sp - 1;
         Ok(())
     }

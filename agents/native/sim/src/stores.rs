@@ -1,0 +1,113 @@
+//! A plain run that notes where it stores.
+
+use std::ops::Range;
+
+use curverig_model::{Chip, Plain, Watch};
+
+use crate::{Crash, Run};
+
+/// What to look out for.
+pub struct Lookout {
+    /// Stores elsewhere are passed over.
+    pub memory: Range<u32>,
+    /// Stores by this code to this data are passed over too.
+    pub exempt: (Range<u32>, Range<u32>),
+    /// A little-endian variable, such as a heap's break, whose greatest value is wanted.
+    pub gauge: Range<u32>,
+    /// Where the stack pointer counts as one. Tuned code may keep data in it.
+    pub stack: Range<u32>,
+}
+
+pub struct Stores {
+    /// Each byte that was written, and the instruction that first wrote it, in the order of writing.
+    pub written: Vec<(u32, u32)>,
+    /// The lowest stack pointer with which a byte was first written.
+    pub lowest_stack: u32,
+    pub gauge_peak: u32,
+}
+
+struct Noter<'a> {
+    lookout: &'a Lookout,
+    /// By offset in `Lookout::memory`: whether a store to this byte has no more to tell.
+    seen: Vec<bool>,
+    written: Vec<(u32, u32)>,
+    pc: u32,
+    /// Whether the run should pause after this instruction, so that the chip can be looked at.
+    pauses: bool,
+    /// The gauge is being written. An 8-bit core takes several stores, between which its value is torn.
+    gauge_moves: bool,
+    stored_gauge: bool,
+}
+
+impl Watch<Plain> for Noter<'_> {
+    #[inline(always)]
+    fn instruction(&mut self, pc: u32, _cycle: u64) {
+        self.pc = pc;
+    }
+
+    #[inline(always)]
+    fn store(&mut self, pointer: Plain, bytes: u32) {
+        let offset = pointer.0.wrapping_sub(self.lookout.memory.start) as usize;
+        let seen = self.seen.get(offset..offset + bytes as usize);
+        if self.gauge_moves || !seen.is_some_and(|bytes| bytes.iter().all(|&seen| seen)) {
+            self.note(pointer.0..pointer.0.saturating_add(bytes));
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, address: u32) {
+        self.store(Plain(address), 1);
+    }
+}
+
+impl Noter<'_> {
+    #[cold]
+    #[inline(never)]
+    fn note(&mut self, addresses: Range<u32>) {
+        let Lookout { memory, exempt: (code, data), gauge, .. } = self.lookout;
+        self.pauses = true;
+        for address in addresses.filter(|address| memory.contains(address)) {
+            if gauge.contains(&address) {
+                self.stored_gauge = true;
+            } else if !(code.contains(&self.pc) && data.contains(&address))
+                && !std::mem::replace(&mut self.seen[(address - memory.start) as usize], true)
+            {
+                self.written.push((address, self.pc));
+            }
+        }
+    }
+}
+
+/// Runs up to the instruction at `until`, or until `cycles` more have passed.
+pub(crate) fn note_stores(
+    chip: &mut impl Chip,
+    until: u32,
+    cycles: u64,
+    lookout: &Lookout,
+) -> Result<Stores, Crash> {
+    let mut run = Run::new(chip.cycles(), until);
+    let mut noter = Noter {
+        lookout,
+        seen: vec![false; lookout.memory.len()],
+        written: Vec::new(),
+        pc: chip.pc(),
+        pauses: false,
+        gauge_moves: false,
+        stored_gauge: false,
+    };
+    let (mut lowest_stack, mut gauge_peak) = (lookout.stack.end, 0);
+    loop {
+        run.advance_unless(chip, &mut noter, cycles, |noter| noter.pauses)?;
+        noter.gauge_moves = std::mem::take(&mut noter.stored_gauge);
+        if !noter.gauge_moves {
+            let bytes = lookout.gauge.clone().rev().filter_map(|address| chip.peek(address));
+            gauge_peak = gauge_peak.max(bytes.fold(0, |value, byte| value << 8 | byte.0));
+        }
+        if !std::mem::take(&mut noter.pauses) {
+            return Ok(Stores { written: noter.written, lowest_stack, gauge_peak });
+        }
+        if lookout.stack.contains(&chip.stack_pointer()) {
+            lowest_stack = lowest_stack.min(chip.stack_pointer());
+        }
+    }
+}
