@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from curverig_agents.benches.inspection import Inspector
+from curverig_agents.benches.inspection import Auditor, Inspector
 from curverig_agents.harness.protocol import Answer, Harness
 from curverig_agents.leakage.sums import Sums
 from curverig_agents.stimuli import Stimulus
@@ -105,6 +105,7 @@ class Target:
     meter: Meter | None = None
     inspector: Inspector | None = None
     """Sees inside the CPU, as only a simulator can."""
+    auditor: Auditor | None = None
     twin: "Callable[[], Target] | None" = None
     """For a bench without an inspector: starts a simulated board with the same image."""
     in_a_row: "Callable[[Stimulus], Target] | None" = None

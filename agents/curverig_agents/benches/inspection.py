@@ -1,7 +1,7 @@
 """What jobs may ask of a bench that sees inside the CPU."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +9,32 @@ from numpy.typing import NDArray
 from curverig_agents._native import Trail
 from curverig_agents.harness.protocol import Answer
 from curverig_agents.stimuli import Stimulus
-from curverig_common.jobs.bench import FunctionCost
+from curverig_common.jobs.bench import FunctionCost, SecretsLeft, StrayWrite
 from curverig_common.jobs.ct import Secret
 from curverig_common.jobs.tvla import Stretch
 
 Reach = Mapping[int, Sequence[range]]
 """By the address of a store: the RAM that it might write instead, where its pointer is secret."""
+
+
+class Leftovers(NamedTuple):
+    stray_writes: list[StrayWrite]
+    heap_bytes: int | None
+    stack_bytes: int | None
+    """Where a heap shares the stack's free RAM, and so spoils the watermark."""
+    secrets: SecretsLeft
+
+
+class Auditor(Protocol):
+    """Watches where the board's own calls store."""
+
+    def begin(self) -> None: ...
+
+    def stray_writes(self) -> list[StrayWrite]:
+        """Those seen so far."""
+
+    def leftovers(self, made: Sequence[Stimulus], typical: Stimulus) -> Leftovers:
+        """`made` are the first calls since `begin`."""
 
 
 class Inspector(Protocol):

@@ -46,7 +46,7 @@ class Harness:
         self.link = link
         self.image = image
         self.max_cycles = max_cycles
-        self._exchange_cycles = (
+        self.exchange_cycles = (
             _HARNESS_CYCLES + _LONGEST_EXCHANGE_BITS * image.board.clock_hz // image.board.baud
         )
         self._sent_at = 0
@@ -163,10 +163,10 @@ class Harness:
     def _receive(self, command: str, work_cycles: int) -> tuple[bytes, int]:
         """The data, if there is any, and the acknowledgement's code."""
         data = b""
-        kind, payload = simpleserial.decode_reply(self.link.read_frame(work_cycles + self._exchange_cycles))
+        kind, payload = simpleserial.decode_reply(self.link.read_frame(work_cycles + self.exchange_cycles))
         if kind == "r":
             data = payload
-            kind, payload = simpleserial.decode_reply(self.link.read_frame(self._exchange_cycles))
+            kind, payload = simpleserial.decode_reply(self.link.read_frame(self.exchange_cycles))
         if kind != "e" or len(payload) != 1:
             raise BenchError(f"the board answered {command!r} with {kind!r} where an acknowledgement was due")
         status = payload[0]

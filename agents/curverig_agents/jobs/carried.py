@@ -20,21 +20,30 @@ def carried_state(target: Target, made: Sequence[Stimulus], context: JobContext)
 
     A bench without an inspector makes them again on its twin, which also checks the firmware's counters.
     """
-    twin = target.twin
-    try:
-        if twin:
-            target = twin()
-            for stimulus in made:
-                call(target, stimulus)
-        carried = target.inspector.carried_state(made[0]) if target.inspector else []
-    except CurverigError as error:
-        if isinstance(error, WrongCount) or not twin:
-            raise
-        context.log(f"the simulator cannot check this firmware's counters and state: {error}")
-        return []
+    carried = []
+    with excusing_twin(target, context):
+        inspector = (replayed(target.twin(), made) if target.twin else target).inspector
+        carried = inspector.carried_state(made[0]) if inspector else []
     if carried:
         context.log(f"calls depend on earlier ones, through {', '.join(carried)}")
     return carried
+
+
+def replayed(twin: Target, made: Sequence[Stimulus]) -> Target:
+    for stimulus in made:
+        call(twin, stimulus)
+    return twin
+
+
+@contextmanager
+def excusing_twin(target: Target, context: JobContext) -> Iterator[None]:
+    """Firmware may use what a board has and its simulated twin lacks."""
+    try:
+        yield
+    except CurverigError as error:
+        if isinstance(error, WrongCount) or not target.twin:
+            raise
+        context.log(f"the simulator cannot check this firmware's counters and state: {error}")
 
 
 def calls_in_a_row(call_cycles: int) -> int:

@@ -4,11 +4,13 @@ import importlib
 
 from curverig_agents.benches.base import Bench
 from curverig_agents.jobs.context import JobContext
-from curverig_common.errors import InputError
+from curverig_common.errors import FirmwareError, InputError
 from curverig_common.image.reader import Image
 from curverig_common.jobs.base import Result
 from curverig_common.jobs.catalogue import JOBS
 from curverig_common.jobs.options import Options
+
+_LACKING = "either a pointer is wrong, or the function uses a peripheral that the simulator lacks"
 
 
 def run_job(name: str, bench: Bench, image: Image, options: Options, context: JobContext) -> Result:
@@ -17,11 +19,21 @@ def run_job(name: str, bench: Bench, image: Image, options: Options, context: Jo
         raise InputError(
             f"the bench {bench.name} cannot run {name}: it has no {' or '.join(sorted(missing))}"
         )
+    if image.direct_call and "inspector" not in bench.instruments:
+        raise InputError(
+            f"the bench {bench.name} cannot call a function without the harness: use a simulated bench, "
+            "or wrap the function with `curverig firmware build --entry`"
+        )
     # Only now, since some jobs' libraries take seconds to import.
     run = importlib.import_module(f"{__package__}.{name}.job").run
     context.log(f"flashing {image.name} on {bench.name}")
     with bench.in_use(context.log):
-        result: Result = run(bench.flash(image, options), options, context)
+        try:
+            result: Result = run(bench.flash(image, options), options, context)
+        except FirmwareError as error:
+            if image.direct_call and "unmapped" in str(error):
+                raise FirmwareError(f"{error}; {_LACKING}") from None
+            raise
     result.toolchain = image.toolchain
     result.fill_in(options)
     return result

@@ -22,6 +22,10 @@ class Architecture:
     call_target: Callable[[int, int, int], int | None]
     hang_cycles: int
     """About ten times what slow C takes for a scalar multiplication of 256 bits."""
+    argument_registers: tuple[tuple[int, ...], ...]
+    """For each argument that C passes in registers: their numbers, the low one first."""
+    stack_register: int
+    """The stack pointer's place among the simulator's registers."""
     code_pointer_step: int = 1
     """The bytes that a pointer to code counts in."""
     data_space: range = range(0)
@@ -50,6 +54,8 @@ ARCHITECTURES = (
         call_cycles=4,
         call_target=calls.avr,
         hang_cycles=2 * 10**9,
+        argument_registers=tuple((low, low + 1) for low in range(24, 7, -2)),
+        stack_register=33,
         code_pointer_step=2,
         data_space=range(0x80_0000, 0x81_0000),
         forbidden=(
@@ -68,6 +74,8 @@ ARCHITECTURES = (
         call_cycles=5,
         call_target=calls.msp430,
         hang_cycles=2 * 10**9,
+        argument_registers=((12,), (13,), (14,), (15,)),
+        stack_register=1,
         reset_vector_bytes=2,
     ),
     Architecture(
@@ -79,6 +87,8 @@ ARCHITECTURES = (
         call_cycles=3,
         call_target=calls.thumb,
         hang_cycles=4 * 10**8,
+        argument_registers=((0,), (1,), (2,), (3,)),
+        stack_register=13,
     ),
     Architecture(
         name="arm11",
@@ -89,6 +99,8 @@ ARCHITECTURES = (
         call_cycles=1,
         call_target=calls.arm,
         hang_cycles=4 * 10**8,
+        argument_registers=((0,), (1,), (2,), (3,)),
+        stack_register=13,
     ),
 )
 

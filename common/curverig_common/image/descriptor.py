@@ -13,6 +13,7 @@ from curverig_common.curves import CURVES, Curve, curve_named
 from curverig_common.errors import InputError
 from curverig_common.operations.base import Buffer, Operation, Role
 from curverig_common.operations.catalogue import DEFAULT_OPERATION, OPERATIONS, operation_named
+from curverig_common.operations.function import Function
 
 MAGIC = b"\xc5\x1fcurverig"
 VERSION = 2
@@ -59,6 +60,11 @@ class Descriptor:
         return self.operation.curve
 
     @property
+    def has_reference(self) -> bool:
+        """Whether its answers can be checked."""
+        return not isinstance(self.operation, Function)
+
+    @property
     def buffers(self) -> list[Buffer]:
         return table_of(self.operation)
 
@@ -76,7 +82,7 @@ class Descriptor:
 
 def table_of(operation: Operation) -> list[Buffer]:
     """The inputs, the output and the seed: the order of the descriptor's table, and of the buffers in RAM."""
-    return [*operation.inputs, *filter(None, [operation.output]), SEED]
+    return [*operation.inputs, *(each for each in operation.buffers if each.role == "output"), SEED]
 
 
 def table_entry(buffer: Buffer) -> int:

@@ -36,6 +36,20 @@ class StretchMark(NamedTuple):
     begins: bool
 
 
+class DirectCall(NamedTuple):
+    """How a simulator calls a function of a program that has no harness."""
+
+    pointer: int
+    """Its address, with any Thumb bit."""
+    values: list[int]
+    stack_top: int
+    buffers: range
+    """The RAM that holds them, with room around each."""
+    initial_data: Segments | None
+    """What start-up code would put in RAM. A HEX file does not say."""
+    static_bytes: int | None
+
+
 @dataclass(frozen=True)
 class Image(Descriptor):
     sha256: str
@@ -49,6 +63,12 @@ class Image(Descriptor):
     stretch_marks: list[StretchMark]
     toolchain: Toolchain | None = None
     """None for a HEX or raw image."""
+    direct_call: DirectCall | None = None
+    """For one that has no harness, and whose descriptor is made up."""
+
+    @property
+    def static_bytes(self) -> int | None:
+        return self.direct_call.static_bytes if self.direct_call else self.stack_limit - self.board.ram.start
 
 
 def read_firmware(path: Path) -> bytes:
@@ -67,11 +87,11 @@ def read_image(data: bytes) -> Image:
         raise InputError("the file is empty")
     symbols = Symbols(data if data.startswith(b"\x7fELF") else None)
     if symbols.machine:
-        segments = _merge([(segment.load_address, segment.data) for segment in symbols.segments])
+        segments = merge([(segment.load_address, segment.data) for segment in symbols.segments])
         descriptor, address = _find_descriptor(segments, "this ELF has no curverig harness")
         symbols.require_board(descriptor.board)
     elif is_hex(data) and MAGIC not in data:
-        segments = _merge(read_hex(data))
+        segments = merge(read_hex(data))
         descriptor, address = _find_descriptor(segments, "this HEX file has no curverig harness")
     else:
         cause = (
@@ -80,24 +100,23 @@ def read_image(data: bytes) -> Image:
         descriptor, offset = _find_descriptor([(0, data)], cause)
         segments, address = [(descriptor.board.flash.start, data)], descriptor.board.flash.start + offset
 
-    _check_flash(descriptor.board, segments)
+    check_flash(descriptor.board, segments)
     check_layout(descriptor, address, segments, symbols)
     record = read_record(symbols)
-    public = _read_marks(symbols, ".curverig_public", descriptor)
-    stretches = _read_marks(symbols, ".curverig_stretches", descriptor)
+    public_marks, stretch_marks = marks_of(symbols, descriptor.implementation.start)
     return Image(
         **vars(descriptor),
         sha256=hashlib.sha256(data).hexdigest(),
         segments=segments,
         flash_bytes=measure_flash_bytes(descriptor, segments, symbols, record),
         symbols=symbols,
-        public_marks=[PublicMark(at, register.lower()) for at, register in public],
-        stretch_marks=[StretchMark(at, mark[1:], mark.startswith("1")) for at, mark in stretches],
+        public_marks=public_marks,
+        stretch_marks=stretch_marks,
         toolchain=toolchain_of(symbols, record),
     )
 
 
-def _merge(pieces: Segments) -> Segments:
+def merge(pieces: Segments) -> Segments:
     merged: list[tuple[int, bytearray]] = []
     for address, data in sorted(pieces):
         if merged and address == merged[-1][0] + len(merged[-1][1]):
@@ -111,10 +130,13 @@ def _find_descriptor(segments: Segments, cause: str) -> tuple[Descriptor, int]:
     for address, data in segments:
         if (offset := data.find(MAGIC)) >= 0:
             return parse_descriptor(data[offset : offset + 256]), address + offset
-    raise InputError(f"{cause}; `curverig firmware build --source` links your code with it")
+    raise InputError(
+        f"{cause}; `curverig firmware build --source` links your code with it, or `check` and `submit` "
+        "take one function of an ELF or HEX file as it is, with --board, --entry and --arg"
+    )
 
 
-def _check_flash(board: Board, segments: Segments) -> None:
+def check_flash(board: Board, segments: Segments) -> None:
     for address, _ in segments:
         if what := board.forbidden_at(address):
             raise InputError(f"the image holds {what} at {address:#x}: only program flash is ever written")
@@ -132,12 +154,22 @@ def _check_flash(board: Board, segments: Segments) -> None:
             raise InputError(f"the image loads two sections at {following:#x}")
 
 
-def _read_marks(symbols: Symbols, section: str, descriptor: Descriptor) -> list[tuple[int, str]]:
+def marks_of(symbols: Symbols, lowest: int) -> tuple[list[PublicMark], list[StretchMark]]:
+    """Those in the code from `lowest` up."""
+    public = _read_marks(symbols, ".curverig_public", lowest)
+    stretches = _read_marks(symbols, ".curverig_stretches", lowest)
+    return (
+        [PublicMark(at, register.lower()) for at, register in public],
+        [StretchMark(at, mark[1:], mark.startswith("1")) for at, mark in stretches],
+    )
+
+
+def _read_marks(symbols: Symbols, section: str, lowest: int) -> list[tuple[int, str]]:
     """Each record is an address and a string. Marks in code that the linker dropped have address 0."""
     marks, data, at = [], symbols.section_bytes(section), 0
     while (end := data.find(b"\0", at + 4)) >= 0:
         address = struct.unpack_from("<I", data, at)[0] & ~1
-        if address >= descriptor.implementation.start and symbols.is_code(address):
+        if address >= lowest and symbols.is_code(address):
             marks.append((address, data[at + 4 : end].decode(errors="replace")))
         at = end + 1
     return marks

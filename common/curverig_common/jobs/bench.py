@@ -10,7 +10,7 @@ from curverig_common.jobs.base import (
     lines,
 )
 from curverig_common.jobs.inputs import QuotedInputs
-from curverig_common.results import Record
+from curverig_common.results import Place, Record, Source
 
 _SHOWN = 5
 
@@ -31,9 +31,51 @@ class FunctionCost(Record):
     calls: int
 
 
+class StrayWrite(Place):
+    """An instruction that wrote where the call has no business."""
+
+    data_address: int
+    """Of the first such byte."""
+    bytes: int
+    where: str
+
+    def describe(self) -> str:
+        amount = f"{self.bytes:,} byte{'s' * (self.bytes != 1)}"
+        return f"{amount} written to {self.data_address:#x}, {self.where}, by {self}"
+
+
+class KeyCopy(Record):
+    secret: str
+    address: int
+    where: str
+    form: str
+
+    def describe(self) -> str:
+        return f"{self.secret}, {self.form}, {self.where} at {self.address:#x}"
+
+
+class SecretsLeft(Record):
+    """In RAM once a typical call has returned, outside its own buffers."""
+
+    stack_bytes: int
+    """Those that depend on a secret."""
+    static_bytes: int
+    """The same, in static RAM and the heap."""
+    copies: list[KeyCopy] = []
+
+    def describe(self) -> str:
+        if not (self.stack_bytes or self.static_bytes or self.copies):
+            return "none"
+        amounts = f"{self.stack_bytes:,} B on the stack and {self.static_bytes:,} B in static RAM"
+        return f"{amounts} depend on a secret"
+
+
 class BenchResult(Result):
     correct: bool
+    """False too if no answer was checked."""
     answers_checked: int
+    answers_unchecked: int = 0
+    """Those of a function that has no reference."""
     mismatches: list[Mismatch] = []
     cycles: int
     """The median over random inputs."""
@@ -45,6 +87,14 @@ class BenchResult(Result):
     stack_bytes: int
     static_bytes: int | None = None
     """The whole image's static data, the harness's buffers included."""
+    has_harness: bool = True
+    """Without one, `flash_bytes` and `static_bytes` are those of the whole program."""
+    memory_source: Source | None = None
+    """Of the next three, which only a simulator sees. None if they were not looked for."""
+    stray_writes: list[StrayWrite] = []
+    heap_bytes: int | None = None
+    """Its peak, if a heap was seen."""
+    secrets_left: SecretsLeft | None = None
     energy_uj: float
     energy_source: Literal["measured", "simulated", "estimated"]
     energy_basis: str
@@ -58,9 +108,13 @@ class BenchResult(Result):
 
     @property
     def verdict(self) -> str:
+        if self.answers_unchecked and not self.stray_writes:
+            return "unchecked"
         return "correct" if self.correct else "incorrect"
 
     def covers(self) -> list[str]:
+        if self.answers_unchecked:
+            return [f"{self.answers_unchecked:,} calls in a row, whose answers were not checked"]
         return [f"{self.answers_checked:,} answers, from calls in a row"]
 
     def judge(self) -> Judgement:
@@ -71,6 +125,12 @@ class BenchResult(Result):
             return Judgement(
                 "bad", "Accepts a bad signature", f"It should have refused: {'; '.join(forged)}."
             )
+        if self.stray_writes:
+            detail = f"{self.stray_writes[0].describe()}{self._borrowed}."
+            return Judgement("bad", "Writes outside its output", detail)
+        if self.answers_unchecked:
+            detail = f"This function has no reference. It returned from all {self.answers_unchecked:,} calls."
+            return Judgement("unsure", "Answers not checked", detail)
         detail = f"{len(self.mismatches):,} of {self.answers_checked:,} answers differ from the reference."
         return Judgement("unsure", "Differs on edge cases", detail)
 
@@ -85,16 +145,16 @@ class BenchResult(Result):
         if self.energy_above_idle_uj is not None:
             energy += f"; {self.energy_above_idle_uj:,.0f} above idle, spread {self.energy_spread_uj:,.1f}"
         total = max(self.cycles, sum(cost.cycles for cost in self.profile))
+        flash = f"{self.flash_bytes:,} B flash{'' if self.has_harness else ' in the whole program'}"
+        heap = f", {self.heap_bytes:,} B heap at its peak{self._borrowed}" if self.heap_bytes else ""
         return [
-            (
-                "answers",
-                f"{self.answers_checked - len(self.mismatches)} of {self.answers_checked} as expected",
-            ),
+            ("answers", self.answers_in_words()),
             ("differs on", lines(mismatch.note for mismatch in self.mismatches)),
             ("cycles", f"{cycles}; {self.cycles / self.clock_hz * 1000:,.1f} ms at {conditions}"),
             ("instructions", f"{self.instructions:,}" if self.instructions else ""),
-            ("memory", f"{self.flash_bytes:,} B flash, {self.stack_bytes:,} B stack"),
-            ("static RAM", f"{self.static_bytes:,} B, with the harness's" if self.static_bytes else ""),
+            ("memory", f"{flash}, {self.stack_bytes:,} B stack{heap}"),
+            ("static RAM", f"{self.static_bytes:,} B, {self.static_covers()}" if self.static_bytes else ""),
+            *self.leftover_rows(),
             ("energy", f"{energy} ({self.energy_basis})"),
             ("field cycles", ", ".join(f"{name} {count:,}" for name, count in self.field_cycles.items())),
             (
@@ -102,6 +162,28 @@ class BenchResult(Result):
                 lines(f"{each.cycles / total:5.1%} {each.function}" for each in self.profile[:_SHOWN]),
             ),
         ]
+
+    def answers_in_words(self) -> str:
+        if self.answers_unchecked:
+            return "not checked: this function has no reference"
+        return f"{self.answers_checked - len(self.mismatches):,} of {self.answers_checked:,} as expected"
+
+    def static_covers(self) -> str:
+        return "with the harness's" if self.has_harness else "in the whole program"
+
+    def leftover_rows(self) -> Rows:
+        if not self.secrets_left:
+            return [("stray writes", "not looked for")]
+        strays = lines(each.describe() for each in self.stray_writes) or "none"
+        return [
+            ("stray writes", strays + self._borrowed),
+            ("secrets left", self.secrets_left.describe() + self._borrowed),
+            ("key copies", lines(each.describe() for each in self.secrets_left.copies)),
+        ]
+
+    @property
+    def _borrowed(self) -> str:
+        return " (in the simulator)" if self.memory_source != self.source else ""
 
     def figures(self) -> str:
         return (

@@ -2,11 +2,12 @@
 
 from curverig_agents import _native
 from curverig_agents.benches.base import Bench, Target, cycle_limit
+from curverig_agents.benches.simulated.audit import SimulatedAuditor
 from curverig_agents.benches.simulated.consecutive import ConsecutiveScope
-from curverig_agents.benches.simulated.harness import SimulatedHarness
+from curverig_agents.benches.simulated.direct import harness_of, place_static_data
 from curverig_agents.benches.simulated.inspector import SimulatedInspector
 from curverig_agents.benches.simulated.scope import SimulatedScope
-from curverig_agents.stimuli import Stimulus
+from curverig_agents.stimuli import Stimulus, random_stimulus, seeded
 from curverig_common.boards import Board
 from curverig_common.errors import InputError
 from curverig_common.image.reader import Image
@@ -33,9 +34,12 @@ class SimulatedBench(Bench):
         chip.reset()
         chip.limit_stack(image.stack_limit)
         max_cycles = cycle_limit(image, options)
-        harness = SimulatedHarness(chip, image, max_cycles)
+        has_static_data = not image.direct_call or place_static_data(chip, image)
+        harness = harness_of(chip, image, max_cycles)
         harness.identify()
         inspector = SimulatedInspector(chip, image, max_cycles, self._threads)
+        if not has_static_data:
+            _require_no_static_data(inspector, image)
 
         def in_a_row(first: Stimulus) -> Target:
             later = inspector.after(first)
@@ -43,10 +47,28 @@ class SimulatedBench(Bench):
             return Target(image, self.source, harness, scope=scope, inspector=later)
 
         scope = self._scope(inspector, image, options)
-        return Target(image, self.source, harness, scope=scope, inspector=inspector, in_a_row=in_a_row)
+        return Target(
+            image,
+            self.source,
+            harness,
+            scope=scope,
+            inspector=inspector,
+            auditor=SimulatedAuditor(harness, inspector),
+            in_a_row=in_a_row,
+        )
 
     def _scope(self, inspector: SimulatedInspector, image: Image, options: Options) -> SimulatedScope:
         return SimulatedScope(inspector, options.seed, options.noise)
+
+
+def _require_no_static_data(inspector: SimulatedInspector, image: Image) -> None:
+    operation = image.operation
+    edge_cases = (Stimulus.of(vector.inputs) for vector in operation.known_answers())
+    if any(map(inspector.reads_static_data, [random_stimulus(operation, seeded(0)), *edge_cases])):
+        raise InputError(
+            "this function reads static data, and a HEX file does not say what that holds unless its own "
+            f"start-up code goes on to call {image.entry:#x}, which it did not: give the ELF"
+        )
 
 
 def simulate(image: Image, options: Options | None = None) -> Target:

@@ -1,8 +1,11 @@
 """The harness protocol with a simulated chip, against which the firmware's word is checked."""
 
+from collections.abc import Callable
+
 from curverig_agents import _native
 from curverig_agents.benches.simulated.faults import run_to
 from curverig_agents.benches.simulated.link import SimulatedLink
+from curverig_agents.benches.simulated.stores import Stored
 from curverig_agents.harness.counters import WrongCount, resolve_cycles
 from curverig_agents.harness.protocol import Harness
 from curverig_common.errors import BenchError, FirmwareError
@@ -20,6 +23,8 @@ class SimulatedHarness(Harness):
         self._sent: dict[str, bytes] = {}
         """What the next call should find in its buffers."""
         self._true_cycles = 0
+        self.runner: Callable[[_native.Chip, int], Stored] | None = None
+        """If set, it takes each call of the operation from its entry to its return, within so many cycles."""
 
     def seed(self, seed: bytes) -> None:
         super().seed(seed)
@@ -33,12 +38,24 @@ class SimulatedHarness(Harness):
         super().start(last_input)
         self._sent[self.image.operation.inputs[-1].name] = last_input
 
+    def command_call(self) -> None:
+        """Asks for a call with no inputs in particular. The chip has yet to hear it."""
+        last = self.image.operation.inputs[-1]
+        self.start(self.image.operation.defaults().get(last.name, bytes(last.size)))
+
+    def go_to_entry(self) -> None:
+        self.command_call()
+        run_to(self._chip, self.image.entry, self.max_cycles + self.exchange_cycles, self.image.symbols)
+
     def _finish_call(self, command: str, entry: int) -> tuple[bytes, int, int]:
         chip, symbols = self._chip, self.image.symbols
-        run_to(chip, entry, self._exchange_cycles, symbols)
+        run_to(chip, entry, self.exchange_cycles, symbols)
         self._check_buffers()
         began = chip.cycles
-        run_to(chip, chip.return_address, self.max_cycles + self._exchange_cycles, symbols)
+        if self.runner and command == "p":
+            self.runner(chip, self.max_cycles + self.exchange_cycles)
+        else:
+            run_to(chip, chip.return_address, self.max_cycles + self.exchange_cycles, symbols)
         self._true_cycles = chip.cycles - began
         return super()._finish_call(command, entry)
 

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from curverig_agents import _native
 from curverig_agents.benches.inspection import Reach
+from curverig_agents.benches.simulated.direct import harness_of
 from curverig_agents.benches.simulated.faults import crashed, hung, naming_crashes, run_to
 from curverig_agents.benches.simulated.harness import SimulatedHarness
 from curverig_agents.benches.simulated.stack import deepest_write
 from curverig_agents.benches.simulated.state import live_state
+from curverig_agents.benches.simulated.stores import StoreWatch, data_memory
 from curverig_agents.harness.protocol import Answer
 from curverig_agents.stimuli import Stimulus
 from curverig_common.errors import FirmwareError, InputError
@@ -32,15 +34,13 @@ class SimulatedInspector:
         self._board = board
         self._waiting = board.copy()
         self._image = image
-        self._max_cycles = max_cycles
+        self.max_cycles = max_cycles
         self._threads = threads
 
     @functools.cached_property
     def _at_entry(self) -> _native.Chip:
-        image, chip = self._image, self._waiting.copy()
-        last = image.operation.inputs[-1]
-        self._harness(chip).start(image.operation.defaults().get(last.name, bytes(last.size)))
-        run_to(chip, image.entry, self._max_cycles, image.symbols)
+        chip = self._waiting.copy()
+        self._harness(chip).go_to_entry()
         return chip
 
     @functools.cached_property
@@ -55,7 +55,8 @@ class SimulatedInspector:
 
     @functools.cached_property
     def snapshot(self) -> _native.Snapshot:
-        snapshot = _native.Snapshot(self._at_entry, self._buffers, self._output, self._max_cycles)
+        may_refuse = not self._image.direct_call
+        snapshot = _native.Snapshot(self._at_entry, self._buffers, self._output, self.max_cycles, may_refuse)
         snapshot.threads = self._threads
         return snapshot
 
@@ -68,19 +69,19 @@ class SimulatedInspector:
         harness = self._harness(chip)
         harness.seed(stimulus.seed)
         harness.call(stimulus.inputs)
-        return SimulatedInspector(chip, self._image, self._max_cycles, self._threads)
+        return SimulatedInspector(chip, self._image, self.max_cycles, self._threads)
 
     def carried_state(self, stimulus: Stimulus) -> list[str]:
         image = self._image
-        now = SimulatedInspector(self._board, image, self._max_cycles, self._threads)
-        ram = (image.board.ram.start, image.board.ram.bytes)
+        now = SimulatedInspector(self._board, image, self.max_cycles, self._threads)
+        ram = _extent(data_memory(image))
         first, latest = (np.frombuffer(each._at_entry.read_ram(*ram), np.uint8) for each in (self, now))
         changed = (np.flatnonzero(first != latest) + ram[0]).tolist()
         # A byte that depends on the inputs is state, though these inputs left it as it was.
         derived = now._trail(stimulus, self._buffers).secret_ram
 
         def probe(addresses: Collection[int], peripherals: bool) -> _native.Trail:
-            return now._trail(stimulus, [(at, 1) for at in self._outside_buffers(addresses)], peripherals)
+            return now._trail(stimulus, [(at, 1) for at in self.outside_buffers(addresses)], peripherals)
 
         return live_state({*changed, *derived}, probe, image.symbols)
 
@@ -99,7 +100,7 @@ class SimulatedInspector:
             if outcome.fault:
                 raise FirmwareError(f"{crashed(symbols, outcome.fault, outcome.pc)}, for {stimulus}")
             if finished and not outcome.returned:
-                raise FirmwareError(f"{hung(symbols, self._max_cycles, outcome.pc)}, for {stimulus}")
+                raise FirmwareError(f"{hung(symbols, self.max_cycles, outcome.pc)}, for {stimulus}")
         return [Answer(outcome.result, outcome.cycles) for outcome in outcomes] if finished else []
 
     def profile(self, stimulus: Stimulus) -> tuple[int, list[FunctionCost]]:
@@ -123,16 +124,40 @@ class SimulatedInspector:
         """A field routine's instructions, and the bytes of all the functions that it runs."""
         image, chip = self._image, self._waiting.copy()
         harness = self._harness(chip)
-        run_to(chip, harness.start_field_routine(name, a, b).address, self._max_cycles, image.symbols)
+        run_to(chip, harness.start_field_routine(name, a, b).address, self.max_cycles, image.symbols)
         # A snapshot must have an input, so it gets the first buffer's own contents.
         unused = self._buffers[0]
         with naming_crashes(image.symbols):
-            rows = _native.Snapshot(chip, [unused], unused, self._max_cycles).profile(chip.read_ram(*unused))
+            rows = _native.Snapshot(chip, [unused], unused, self.max_cycles).profile(chip.read_ram(*unused))
         functions = {image.symbols.function_at(address) for address, _, _ in rows}
         return sum(runs for _, runs, _ in rows), sum(f.end - f.start for f in functions if f)
 
     def stack_bytes(self, stimulus: Stimulus) -> int:
-        return deepest_write(self._loaded(stimulus), self._image, self._max_cycles)
+        chip = self.loaded(stimulus)
+        if self._image.direct_call:
+            return len(StoreWatch(self._image).run_to(chip, chip.return_address, self.max_cycles).stack)
+        return deepest_write(chip, self._image, self.max_cycles)
+
+    def secret_bytes_after(self, stimulus: Stimulus) -> list[int]:
+        """All that depend on a secret once the call has returned, outside its buffers."""
+        image = self._image
+        secrets = [image.extent(name) for name in (*image.operation.secrets, SEED.name)]
+        more = {"marks": image.public_marks, "published": self._published(stimulus)}
+        trail = self._trail(stimulus, secrets, False, data_memory(image), **more)
+        return self.outside_buffers(trail.secret_ram)
+
+    def reads_static_data(self, stimulus: Stimulus) -> bool:
+        """Whether the answer, a branch or an address depends on RAM that the call was not given."""
+        start = self._image.board.ram.start
+        below = [(start, self._at_entry.registers[self._image.board.architecture.stack_register] - start)]
+        trail = self._trail(stimulus, below)
+        return bool(trail.sites or trail.secret_output)
+
+    def commanded(self) -> _native.Chip:
+        """A copy of the chip, which has been asked for a call and has yet to hear it."""
+        chip = self._waiting.copy()
+        self._harness(chip).command_call()
+        return chip
 
     def follow(
         self,
@@ -146,7 +171,7 @@ class SimulatedInspector:
     ) -> _native.Trail:
         extents = [self._image.extent(SEED.name if secret == RANDOMNESS else secret) for secret in secrets]
         if earlier:
-            extents += [(address, 1) for address in self._outside_buffers(earlier.secret_ram)]
+            extents += [(address, 1) for address in self.outside_buffers(earlier.secret_ram)]
         return self._trail(
             stimulus,
             extents,
@@ -186,7 +211,7 @@ class SimulatedInspector:
 
     def first_call(self, stimulus: Stimulus, name: str, call_cycles: int) -> range:
         symbols = self._image.symbols
-        function, chip = symbols.function_named(name), self._loaded(stimulus)
+        function, chip = symbols.function_named(name), self.loaded(stimulus)
         with naming_crashes(symbols):
             chip.run(call_cycles, function.start)
         if chip.pc != function.start:
@@ -196,7 +221,7 @@ class SimulatedInspector:
         return range(start - self._at_entry.cycles, chip.cycles - self._at_entry.cycles)
 
     def read_during(self, stimulus: Stimulus, cycle: int, buffers: Sequence[tuple[int, int]]) -> list[bytes]:
-        chip = self._loaded(stimulus)
+        chip = self.loaded(stimulus)
         with naming_crashes(self._image.symbols):
             chip.run(cycle)
         return [chip.read_ram(*buffer) for buffer in buffers]
@@ -214,32 +239,43 @@ class SimulatedInspector:
         return [*(inputs[buffer.name] for buffer in self._image.operation.inputs), stimulus.seed]
 
     def _harness(self, chip: _native.Chip) -> SimulatedHarness:
-        return SimulatedHarness(chip, self._image, self._max_cycles)
+        return harness_of(chip, self._image, self.max_cycles)
 
     def _trail(
-        self, stimulus: Stimulus, secrets: Sequence[tuple[int, int]], peripherals: bool = False, **more: Any
+        self,
+        stimulus: Stimulus,
+        secrets: Sequence[tuple[int, int]],
+        peripherals: bool = False,
+        kept: range | None = None,
+        **more: Any,
     ) -> _native.Trail:
         image = self._image
-        static = (image.board.ram.start, image.stack_limit - image.board.ram.start)
+        # The harness paints over all but static data before each call.
+        lasting = data_memory(image) if image.direct_call else range(image.board.ram.start, image.stack_limit)
         with naming_crashes(image.symbols):
             trail = self.snapshot.follow_secret(
-                self.packed(stimulus), secrets, peripherals, kept=static, **more
+                self.packed(stimulus), secrets, peripherals, kept=_extent(kept or lasting), **more
             )
         if not trail.returned:
-            raise FirmwareError(f"{hung(image.symbols, self._max_cycles, trail.pc)}, for {stimulus}")
+            raise FirmwareError(f"{hung(image.symbols, self.max_cycles, trail.pc)}, for {stimulus}")
         return trail
 
-    def _outside_buffers(self, addresses: Collection[int]) -> list[int]:
+    def outside_buffers(self, addresses: Collection[int]) -> list[int]:
         """The harness fills its buffers anew for each call."""
-        buffers = [*self._buffers, self._output]
-        return [at for at in addresses if not any(0 <= at - start < length for start, length in buffers)]
+        placed = ((self._image.addresses[each.name], each.size + each.spare) for each in self._image.buffers)
+        buffers = [range(start, start + length) for start, length in placed]
+        return [at for at in addresses if not any(at in buffer for buffer in buffers)]
 
-    def _loaded(self, stimulus: Stimulus) -> _native.Chip:
+    def loaded(self, stimulus: Stimulus) -> _native.Chip:
         chip = self._at_entry.copy()
         for (address, _), data in zip(self._buffers, self._contents(stimulus), strict=True):
             chip.write_ram(address, data)
         return chip
 
 
+def _extent(addresses: range) -> tuple[int, int]:
+    return addresses.start, len(addresses)
+
+
 def _extents(ranges: Sequence[range]) -> list[tuple[int, int]]:
-    return [(each.start, len(each)) for each in ranges]
+    return [_extent(each) for each in ranges]

@@ -1,13 +1,16 @@
 """`bench`: is it right, and what does it cost?"""
 
 import statistics
+from collections.abc import Sequence
 from random import Random
 
 from curverig_agents.benches.base import Target
+from curverig_agents.benches.inspection import Auditor, Leftovers
 from curverig_agents.jobs.calls import call, checked_call
-from curverig_agents.jobs.carried import blaming, calls_in_a_row, carried_state
+from curverig_agents.jobs.carried import blaming, calls_in_a_row, carried_state, excusing_twin, replayed
 from curverig_agents.jobs.context import JobContext, Stopwatch
 from curverig_agents.stimuli import Stimulus, field_operand, in_words, random_stimulus, require_right, seeded
+from curverig_common.errors import FirmwareError
 from curverig_common.jobs.bench import BenchResult, Mismatch
 from curverig_common.jobs.options import Options
 from curverig_common.operations.base import Vector
@@ -17,6 +20,17 @@ _PROFILED_FUNCTIONS = 50
 
 
 def run(target: Target, options: Options, context: JobContext) -> BenchResult:
+    if target.auditor:
+        target.auditor.begin()
+    try:
+        return _measure(target, options, context)
+    except FirmwareError as error:
+        if strays := target.auditor and target.auditor.stray_writes():
+            raise FirmwareError(f"{error}; and {strays[0].describe()}") from None
+        raise
+
+
+def _measure(target: Target, options: Options, context: JobContext) -> BenchResult:
     image, board = target.image, target.image.board
     rng = seeded(options.seed, "bench")
     stimuli = [random_stimulus(image.operation, rng) for _ in range(_RANDOM_INPUTS)]
@@ -28,14 +42,17 @@ def run(target: Target, options: Options, context: JobContext) -> BenchResult:
         cycles.append(checked_call(target, stimulus).cycles)
         stack_bytes = max(stack_bytes, target.harness.stack_bytes())
         stopwatch.advance(note="random inputs")
-    mismatches = []
+    mismatches, edge_cycles = [], []
     for vector in vectors:
-        if mismatch := _try_vector(target, vector, context):
+        if not image.has_reference:
+            edge_cycles.append(call(target, Stimulus.of(vector.inputs)).cycles)
+            stack_bytes = max(stack_bytes, target.harness.stack_bytes())
+        elif mismatch := _try_vector(target, vector, context):
             mismatches.append(mismatch)
         stopwatch.advance(note="known answers")
 
     made = [*stimuli, *(Stimulus.of(vector.inputs) for vector in vectors)]
-    carried = carried_state(target, made, context)
+    carried, auditor = _look_inside(target, made, context)
     further = max(0, calls_in_a_row(max(cycles)) - len(made)) if carried else 0
     stopwatch.total += further
     with blaming(carried):
@@ -47,16 +64,18 @@ def run(target: Target, options: Options, context: JobContext) -> BenchResult:
     typical = stimuli[cycles.index(median)]
     result = BenchResult(
         source=target.source,
-        correct=not mismatches,
-        answers_checked=len(made) + further,
+        correct=image.has_reference and not mismatches,
+        answers_checked=len(made) + further if image.has_reference else 0,
+        answers_unchecked=0 if image.has_reference else len(made) + further,
         carried_state=carried,
         mismatches=mismatches,
         cycles=median,
-        cycles_min=min(cycles),
-        cycles_max=max(cycles),
+        cycles_min=min(cycles + edge_cycles),
+        cycles_max=max(cycles + edge_cycles),
         flash_bytes=image.flash_bytes,
         stack_bytes=stack_bytes,
-        static_bytes=image.stack_limit - board.ram.start,
+        static_bytes=image.static_bytes,
+        has_harness=not image.direct_call,
         energy_uj=board.active_ma * board.volts * median / board.clock_hz * 1000,
         energy_source="estimated",
         energy_basis=f"{board.active_ma:g} mA; {board.active_ma_source}",
@@ -76,8 +95,32 @@ def run(target: Target, options: Options, context: JobContext) -> BenchResult:
         result.instructions, profile = target.inspector.profile(typical)
         result.stack_bytes = max(stack_bytes, target.inspector.stack_bytes(typical))
         result.profile = profile[:_PROFILED_FUNCTIONS]
+    if auditor:
+        with excusing_twin(target, context):
+            _add_leftovers(result, auditor.leftovers(made, typical))
     stopwatch.advance()
     return result
+
+
+def _look_inside(
+    target: Target, made: Sequence[Stimulus], context: JobContext
+) -> tuple[list[str], Auditor | None]:
+    """The state that the calls carry, and an auditor that has watched them: on a twin, if need be."""
+    if not target.twin:
+        return carried_state(target, made, context), target.auditor
+    with excusing_twin(target, context):
+        twin = target.twin()
+        if twin.auditor:
+            twin.auditor.begin()
+        return carried_state(replayed(twin, made), made, context), twin.auditor
+    return [], None
+
+
+def _add_leftovers(result: BenchResult, leftovers: Leftovers) -> None:
+    result.memory_source = "simulated"
+    result.stray_writes, result.heap_bytes, stack_bytes, result.secrets_left = leftovers
+    result.stack_bytes = result.stack_bytes if stack_bytes is None else stack_bytes
+    result.correct &= not result.stray_writes
 
 
 def _try_vector(target: Target, vector: Vector, context: JobContext) -> Mismatch | None:

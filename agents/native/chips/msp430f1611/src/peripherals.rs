@@ -72,7 +72,7 @@ impl Peripherals {
     fn is_unmapped(&self, address: u32) -> bool {
         self.is_strict
             && !clock::REGISTERS.contains(&address)
-            && !matches!(address, ..=ME2 | PORTS..PORTS_END | U1CTL..=U1TXBUF | WDTCTL | TIMER_A..TIMERS_END)
+            && !matches!(address, 0..=ME2 | PORTS..PORTS_END | U1CTL..=U1TXBUF | WDTCTL | TIMER_A..TIMERS_END)
     }
 
     /// Whether a write here may change the clock, or reset the chip.

@@ -1,0 +1,136 @@
+"""Any function, whose buffers come from its arguments. Nothing says what it should answer."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import NamedTuple
+
+from curverig_common.curves import Curve
+from curverig_common.errors import InputError
+from curverig_common.operations.base import Buffer, Inputs, Operation, Role, Vector
+from curverig_common.operations.vectors import parse_hex
+
+MOST_ARGUMENTS = 16
+MOST_BYTES = 16_384
+NO_CURVE = Curve("none", "weierstrass", base=b"", order=0, cofactor=0, p=0, a=0, b=0, d=0, bytes=32)
+"""It stands where a curve is asked for. Its size sets the limit on a call's cycles."""
+
+_ROLES: dict[str, Role] = {"secret": "secret", "public": "public", "out": "output"}
+_FORMS = "secret:N, public:N, out:N, hex:BYTES, a number or a symbol"
+_SYMBOL = re.compile(r"[A-Za-z_.$][\w.$]{0,255}", re.ASCII)
+_NUMBER = re.compile(r"-?(0x[0-9a-f]{1,16}|0|[1-9][0-9]{0,19})", re.IGNORECASE)
+_LONGEST_NAME = 64
+_RANDOM_VECTORS = 4
+
+
+class Argument(NamedTuple):
+    text: str
+    """In one spelling, whichever was given."""
+    buffer: Buffer | None = None
+    """What it points to. With neither this nor a number, `text` is a symbol."""
+    contents: bytes | None = None
+    number: int | None = None
+
+
+def parse_number(text: str) -> int | None:
+    return int(text, 0) if _NUMBER.fullmatch(text) else None
+
+
+def parse_arguments(texts: Sequence[str]) -> tuple[Argument, ...]:
+    if len(texts) > MOST_ARGUMENTS:
+        raise InputError(f"a function may have {MOST_ARGUMENTS} arguments, not {len(texts):,}")
+    return tuple(_parse(text.strip(), f"arg{position}") for position, text in enumerate(texts, 1))
+
+
+def _parse(text: str, name: str) -> Argument:
+    kind, colon, rest = text.partition(":")
+    kind, rest, what = kind.strip().lower(), rest.strip(), f"the argument {text[:80]!r}"
+    if kind == "hex" and colon:
+        digits = len("".join(rest.replace(":", "").split()).lower().removeprefix("0x"))
+        contents = parse_hex(rest, what, max(1, -(-digits // 2)))
+        return Argument(f"hex:{contents.hex()}", Buffer(name, "public", _size(len(contents), what)), contents)
+    if kind in _ROLES and colon:
+        size = _size(parse_number(rest), what)
+        return Argument(f"{kind}:{size}", Buffer(name, _ROLES[kind], size))
+    if (number := parse_number(text)) is not None:
+        return Argument(str(number), number=number)
+    if _SYMBOL.fullmatch(text):
+        return Argument(text)
+    raise InputError(f"{what} is none of {_FORMS}")
+
+
+def _size(size: int | None, what: str) -> int:
+    if size is None or not 1 <= size <= MOST_BYTES:
+        raise InputError(f"{what} must point to between 1 and {MOST_BYTES:,} bytes")
+    return size
+
+
+@dataclass(frozen=True)
+class Function(Operation):
+    """Its return value is no refusal, and its first output is its answer."""
+
+    curve: Curve = NO_CURVE
+    entry: str = ""
+    """What tells it from other functions: its name, where it has one."""
+    arguments: tuple[Argument, ...] = ()
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        """Calls that differ in their function or their arguments differ in this, and are never compared."""
+        whole = f"{self.entry}({', '.join(argument.text for argument in self.arguments)})"
+        if len(whole) <= _LONGEST_NAME:
+            return whole
+        digest = f"...#{hashlib.sha256(whole.encode()).hexdigest()[:12]}"
+        return whole[: _LONGEST_NAME - len(digest)] + digest
+
+    @property
+    def derived(self) -> frozenset[str]:  # type: ignore[override]
+        return frozenset(self._constants)
+
+    @property
+    def buffers(self) -> tuple[Buffer, ...]:
+        return tuple(argument.buffer for argument in self.arguments if argument.buffer)
+
+    def expected(self, inputs: Inputs) -> bytes | None:
+        return None
+
+    def is_right(self, inputs: Inputs, answer: bytes | None) -> bool:
+        return True
+
+    def agrees(self, vector: Vector, answer: bytes | None) -> bool:
+        return not vector.has_result or answer == vector.result
+
+    def completed(self, inputs: Inputs) -> Inputs:
+        return {buffer.name: {**inputs, **self._constants}[buffer.name] for buffer in self.inputs}
+
+    def defaults(self) -> Inputs:
+        return self._constants
+
+    def random_inputs(self, rng: Random) -> Inputs:
+        """The first secret is drawn. The rest have their usual values, which special values can match."""
+        drawn = {name: self.random_value(name, rng) for name in (self.secrets or self.publics)[:1]}
+        return self._usual | drawn
+
+    def special_values(self, name: str) -> list[bytes]:
+        """With copies of the other inputs, whole and nearly: chance never takes a comparison that far."""
+        size = self.buffer(name).size
+        copies = [value[:size].ljust(size, b"\0") for other, value in self._usual.items() if other != name]
+        nearly = [copy[:-1] + bytes([copy[-1] ^ 1]) for copy in copies]
+        return list(dict.fromkeys([*super().special_values(name), *copies, *nearly]))
+
+    def known_answers(self) -> list[Vector]:
+        """Inputs that are worth trying, though their answers are unknown."""
+        free, rng = [*self.secrets, *self.publics], Random("function")
+        changes = [{name: value} for name in free for value in self.special_values(name)]
+        changes += [{name: self.random_value(name, rng) for name in free} for _ in range(_RANDOM_VECTORS)]
+        return [Vector("edge case", self._usual | change, b"", has_result=False) for change in changes]
+
+    @property
+    def _constants(self) -> dict[str, bytes]:
+        return {each.buffer.name: each.contents for each in self.arguments if each.buffer and each.contents}
+
+    @property
+    def _usual(self) -> dict[str, bytes]:
+        return {each.name: Random(each.name).randbytes(each.size) for each in self.inputs} | self._constants

@@ -1,0 +1,127 @@
+"""What `bench` finds of a call besides its answer: stray writes, a heap, and secrets."""
+
+import dataclasses
+
+import pytest
+
+from curverig_agents.benches.simulated import simulate
+from curverig_agents.jobs.bench.job import run as run_bench
+from curverig_agents.jobs.context import JobContext
+from curverig_common.errors import FirmwareError
+from curverig_common.image.reader import read_image
+from curverig_common.jobs.options import Options
+from tests.support.firmware import BOARD_OF_EACH_ARCHITECTURE, FIRST_LINE, job, ours, wrapped
+from tests.support.programs import as_hex
+
+OUT = "((volatile uint8_t *)result)"
+
+
+def bench(body, **build):
+    image = wrapped(body, **build)
+    return image, job("bench", image)
+
+
+@pytest.mark.parametrize("board", BOARD_OF_EACH_ARCHITECTURE)
+@pytest.mark.parametrize(("index", "side"), [(32, "past the end"), (-1, "before the start")])
+def test_a_write_beside_the_output_is_found_though_it_changes_nothing(board, index, side):
+    image, result = bench(
+        f"int status = real();\n{OUT}[{index}] = {OUT}[{index}]; return status;", board=board
+    )
+    [stray] = result.stray_writes
+    assert (result.correct, result.verdict, result.grade, result.mismatches) == (
+        False,
+        "incorrect",
+        "bad",
+        [],
+    )
+    assert (stray.data_address, stray.bytes) == (image.addresses["result"] + index, 1)
+    assert (stray.function, stray.line) == ("curverig_scalarmult", FIRST_LINE + 1)
+    assert side in result.detail and f"{stray.data_address:#x}" in dict(result.rows())["stray writes"]
+
+
+@pytest.mark.parametrize("index", [32, -1])
+def test_a_hex_file_gives_the_addresses(index):
+    image, named = bench(f"int status = real(); {OUT}[{index}] = 0; return status;")
+    [stray] = job("bench", read_image(as_hex(image.segments))).stray_writes
+    assert stray == named.stray_writes[0].model_copy(update={"function": None, "file": None, "line": None})
+
+
+@pytest.mark.parametrize(
+    ("write", "where"),
+    [
+        ("((volatile uint8_t *)scalar)[5] = 0;", "into the input scalar"),
+        ("((volatile uint8_t *)point)[31] = 0;", "into the input point"),
+        (f"{OUT}[300] = 1;", "result[300]"),
+        (f"if (!point[0] && !point[1] && !point[9]) {OUT}[33] = 1;", "result[33]"),
+        ("volatile uint8_t own[4], *volatile at = own; at[40] = 1;", "into its caller's stack"),
+        ("extern uint32_t curverig_seed[]; curverig_random(result, 0); curverig_seed[1] = 0;", "seed"),
+    ],
+)
+def test_other_stray_writes(write, where):
+    _, result = bench(f"int status = real(); {write} return status;")
+    assert not result.correct and where in result.stray_writes[0].where
+
+
+def test_a_write_over_the_harnesss_own_variables_is_named_and_survived():
+    body = "int status = real(); for (int i = 32; i < 200; i++) " + OUT + "[i] = 0xff; return status;"
+    _, result = bench(body)
+    assert (result.stray_writes[0].bytes, result.mismatches) == (168, [])
+
+
+def test_randomness_that_overruns_the_output_is_found():
+    _, result = bench("curverig_random(result, 33); return real();")
+    assert [each.function for each in result.stray_writes] == ["curverig_random"]
+
+
+def test_a_wrong_answer_names_the_stray_write_behind_it():
+    with pytest.raises(FirmwareError, match=r"wrong answer.*1 byte written to 0x\w+, into the input scalar"):
+        bench("((volatile uint8_t *)scalar)[5] ^= 1; return real();")
+
+
+@pytest.mark.parametrize("board", BOARD_OF_EACH_ARCHITECTURE)
+def test_own_variables_and_randomness_are_no_stray_writes(board):
+    body = "curverig_random((uint8_t *)table, 256); curverig_random(result, 32); sink = 1; return real();"
+    image, result = bench(body, board=board)
+    assert (result.correct, result.stray_writes, result.heap_bytes) == (True, [], None)
+    assert result.secrets_left.static_bytes == 256
+    assert job("bench", read_image(as_hex(image.segments))).correct
+
+
+KEEP = "static volatile uint8_t kept[32];", "volatile uint8_t kept[32];"
+
+
+@pytest.mark.parametrize(
+    ("declared", "source", "where", "form"),
+    [
+        (KEEP[1], "scalar[i]", "on the stack", "verbatim"),
+        (KEEP[1], "scalar[31 - i]", "on the stack", "in reverse"),
+        (KEEP[0], "scalar[i]", "kept", "verbatim"),
+    ],
+)
+def test_a_copy_of_the_key_is_reported_and_the_build_stays_correct(declared, source, where, form):
+    _, result = bench(
+        f"{declared} for (int i = 0; i < 32; i++) kept[i] = {source}; return real() & ~kept[0] & 0;"
+    )
+    assert result.correct
+    assert any(where in each.where and each.form == form for each in result.secrets_left.copies)
+
+
+def test_a_heap_above_static_data_is_not_taken_for_stack():
+    heap = "extern uint8_t curverig_static_end[]; ((volatile uint8_t *)curverig_static_end)[99] = 1;"
+    (_, without), (_, result) = (
+        bench("sink = 1; return real() + sink - 1;"),
+        bench(f"{heap} sink = 1; return real() + sink - 1;"),
+    )
+    assert (result.heap_bytes, result.stack_bytes) == (100, without.stack_bytes)
+
+
+def test_a_bench_that_cannot_see_inside_borrows_its_twin_and_says_so():
+    image = wrapped(f"int status = real(); {OUT}[32] = 0; return status;")
+    blind = {"source": "measured", "inspector": None, "auditor": None}
+    target = dataclasses.replace(simulate(image), **blind, twin=lambda: simulate(image))
+    result = run_bench(target, Options(), JobContext())
+    assert (result.correct, result.source, result.memory_source) == (False, "measured", "simulated")
+    assert "in the simulator" in result.detail and "in the simulator" in dict(result.rows())["secrets left"]
+
+    alone = run_bench(dataclasses.replace(simulate(ours("x25519-fast")), **blind), Options(), JobContext())
+    assert dict(alone.rows())["stray writes"] == "not looked for"
