@@ -9,6 +9,7 @@ from curverig_common.errors import InputError
 from curverig_common.jobs.options import parse_options
 from curverig_common.jobs.tvla import TvlaResult
 from curverig_common.results import Source
+from curverig_common.user_files import about_file
 from curverig_common.validation import validated
 
 if TYPE_CHECKING:
@@ -55,13 +56,21 @@ def multiply(firmware: Firmware, scalar: bytes, point: bytes) -> Answer:
     return Answer(*simulate(image).harness.call({"scalar": scalar, "point": point}))
 
 
-def check(firmware: Firmware, **options: object) -> Report:
+def check(firmware: Firmware, *, board: str | None = None, **options: object) -> Report:
     """`curverig check`, with its options as keywords. A job that fails says why in the report."""
     from curverig_agents.benches.simulated import SimulatedBench
     from curverig_agents.jobs import local
+    from curverig_common.image.direct import image_for
+    from curverig_common.image.reader import read_firmware
 
-    image = _image(firmware)
-    return local.check(SimulatedBench(image.board), image, parse_options(options))
+    asked = parse_options(options)
+    if isinstance(firmware, bytes):
+        image = image_for(firmware, board, asked)
+    else:
+        data = read_firmware(Path(firmware))
+        with about_file(Path(firmware)):
+            image = image_for(data, board, asked)
+    return local.check(SimulatedBench(image.board), image, asked)
 
 
 def tvla(

@@ -69,7 +69,7 @@ def test_a_write_over_the_harnesss_own_variables_is_named_and_survived():
 
 
 def test_randomness_that_overruns_the_output_is_found():
-    _, result = bench("curverig_random(result, 33); return real();")
+    _, result = bench("int status = real(); curverig_random(result + 32, 1); return status;")
     assert [each.function for each in result.stray_writes] == ["curverig_random"]
 
 
@@ -83,7 +83,8 @@ def test_own_variables_and_randomness_are_no_stray_writes(board):
     body = "curverig_random((uint8_t *)table, 256); curverig_random(result, 32); sink = 1; return real();"
     image, result = bench(body, board=board)
     assert (result.correct, result.stray_writes, result.heap_bytes) == (True, [], None)
-    assert result.secrets_left.static_bytes == 256
+    own = job("bench", ours("x25519-fast", board)).secrets_left.static_bytes
+    assert result.secrets_left.static_bytes == own + 256
     assert job("bench", read_image(as_hex(image.segments))).correct
 
 
@@ -103,15 +104,13 @@ def test_a_copy_of_the_key_is_reported_and_the_build_stays_correct(declared, sou
         f"{declared} for (int i = 0; i < 32; i++) kept[i] = {source}; return real() & ~kept[0] & 0;"
     )
     assert result.correct
-    assert any(where in each.where and each.form == form for each in result.secrets_left.copies)
+    assert any(where in each.where and each.form.startswith(form) for each in result.secrets_left.copies)
 
 
 def test_a_heap_above_static_data_is_not_taken_for_stack():
-    heap = "extern uint8_t curverig_static_end[]; ((volatile uint8_t *)curverig_static_end)[99] = 1;"
-    (_, without), (_, result) = (
-        bench("sink = 1; return real() + sink - 1;"),
-        bench(f"{heap} sink = 1; return real() + sink - 1;"),
-    )
+    declared = "extern uint8_t curverig_static_end[]; volatile uint8_t *volatile heap = curverig_static_end;"
+    _, without = bench(f"{declared} heap[99]; return real();")
+    _, result = bench(f"{declared} heap[99] = 1; return real();")
     assert (result.heap_bytes, result.stack_bytes) == (100, without.stack_bytes)
 
 

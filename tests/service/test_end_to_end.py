@@ -17,6 +17,7 @@ from curverig_common.api.report import Report
 from curverig_common.image.reader import read_image
 from tests.support.needs import tool
 from tests.support.processes import CURVERIG, curverig, environment, running
+from tests.support.programs import COMPARISONS, linked
 from tests.support.service import firmware
 
 
@@ -57,6 +58,28 @@ def test_curl_submits_and_the_report_is_that_of_a_local_check(lab, tmp_path):
     local = check(SimulatedBench(image.board), image, report.options)
     assert (report.state, report.bench, report.tvla) == ("done", local.bench, local.tvla)
     assert re.search(f"{report.bench.cycles} .* simulated", curverig("builds", "list", **lab).stdout)
+
+
+def test_two_functions_of_one_file_get_their_own_verdicts_and_baselines(lab, tmp_path):
+    file = tmp_path / "program.elf"
+    file.write_bytes(linked(COMPARISONS, "stm32l053"))
+    call = [file, "--board", "stm32l053", "--arg", "secret:16", "--arg", "public:16", "--branch", "calls"]
+    gated = ["--gate", "cycles", "--baseline", "branch:calls", "--json"]
+    runs = [
+        curverig("submit", *call, "--entry", name, *gated, **lab) for name in ("early", "masked", "early")
+    ]
+    reports = [Report.model_validate_json(run.stdout) for run in runs]
+    assert [report.ct.verdict for report in reports] == ["variable", "constant", "variable"]
+    assert [run.returncode for run in runs] == [2, 2, 0]
+    assert f"Baseline: build {reports[0].id}" in runs[2].stderr
+    for path in ("/builds", f"/builds/{reports[0].id}"):
+        page = httpx.get(
+            lab["url"] + path,
+            headers={"Authorization": f"Bearer {lab['token']}"},
+            trust_env=False,
+            follow_redirects=True,
+        )
+        assert "early(secret:16, public:16)" in page.text and "Answers not checked" in page.text
 
 
 def test_gates_set_the_exit_status(lab, tmp_path):

@@ -20,7 +20,8 @@ from curverig_common.api.messages import (
     Registration,
 )
 from curverig_common.image.descriptor import UNDERSTOOD
-from curverig_common.image.reader import Image, read_image
+from curverig_common.image.direct import image_for
+from curverig_common.image.reader import Image
 from curverig_common.jobs.base import Result
 from curverig_common.jobs.options import Options
 
@@ -36,6 +37,7 @@ class BenchWorker(Worker[Lease, BenchAttempt]):
         self._id: UUID | None = None
         self._offers: list[BenchOffer] = []
         self._image: Image | None = None
+        self._image_source: object = None
 
     def _lease(self) -> Lease | None:
         # First, since trying a board is how a bench finds out that it is emulated.
@@ -66,11 +68,12 @@ class BenchWorker(Worker[Lease, BenchAttempt]):
         return BenchAttempt(agent.client, lease, agent.stop, agent.settings.checkpoint_seconds)
 
     def _run(self, lease: Lease, attempt: BenchAttempt) -> Result:
+        bench, options = self._benches[lease.bench], lease.options
+        source = (lease.firmware_sha256, bench.board.name, options.entry, options.arg)
         # A build's jobs mostly come in a row.
-        if self._image is None or self._image.sha256 != lease.firmware_sha256:
-            self._image = read_image(attempt.firmware())
-        bench = self._benches[lease.bench]
-        return self._agent.settings.run(lease.job, bench, self._image, lease.options, attempt)
+        if self._image is None or source != self._image_source:
+            self._image, self._image_source = image_for(attempt.firmware(), bench.board.name, options), source
+        return self._agent.settings.run(lease.job, bench, self._image, options, attempt)
 
 
 def _offer(bench: Bench) -> BenchOffer:

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 import click
 from pydantic import BaseModel
 
-from curverig_common.jobs.options import Options
+from curverig_common.jobs.options import REPEATABLE, Options
 
 Command = Callable[..., Any]
 
@@ -20,6 +20,9 @@ def options_of(model: type[BaseModel]) -> Callable[[Command], Command]:
             if field.annotation is bool:
                 command = click.option(flag, is_flag=True, default=None, help=text)(command)
                 continue
+            if REPEATABLE in field.metadata:
+                command = click.option(flag, multiple=True, callback=_or_none, help=text)(command)
+                continue
             default = ",".join(field.default) if isinstance(field.default, tuple) else field.default
             if default not in (None, "") and not field.default_factory:
                 text += f"  [default: {default}]"
@@ -29,6 +32,10 @@ def options_of(model: type[BaseModel]) -> Callable[[Command], Command]:
         return command
 
     return decorate
+
+
+def _or_none(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> object:
+    return values or None
 
 
 job_options = options_of(Options)

@@ -36,6 +36,8 @@ else:
 
 
 def firmware_title(name: str, operation: str) -> str:
+    if operation.startswith(f"{name}("):
+        return operation
     return name if operation == DEFAULT_OPERATION else f"{name} {operation}"
 
 

@@ -26,7 +26,10 @@ class Submission(BaseModel):
     branch: Line = Field(default="", description="Its branch")
     commit: Line = Field(default="", description="Its commit")
     label: Line = Field(default="", description="Any text to know the build by")
-    board: Name | None = Field(default=None, description="Refuse the firmware unless it is for this board")
+    board: Name | None = Field(
+        default=None,
+        description="The board for an entry; other firmware must be for this one",
+    )
     source: Literal["physical", "simulated"] | None = Field(
         default=None, description="Use only this kind of bench"
     )
@@ -64,5 +67,10 @@ def parse_fields(fields: Mapping[str, object]) -> tuple[Options, Submission]:
     if "tvla" not in asked.jobs and (submission.deadline or submission.keep_traces):
         raise InputError(
             f"{'deadline' if submission.deadline else 'keep_traces'}: it needs tvla among the jobs"
+        )
+    if asked.entry and submission.source == "physical":
+        raise InputError(
+            "source: only a simulated bench can call a function with no harness; "
+            "`curverig firmware build --entry` wraps one for a physical bench"
         )
     return asked, submission

@@ -110,6 +110,10 @@ def _figure(gate: Gate, comparison: Comparison) -> Finding:
 def _correct(build: Report, baseline: Report | None) -> Finding:
     assert build.bench
     before, after = baseline.bench if baseline else None, build.bench
+    if after.stray_writes:
+        return "failed", _first_few(each.describe() for each in after.stray_writes)
+    if after.answers_unchecked:
+        return "undecided", "this function has no reference, so its answers were not checked"
     known = [(each.inputs, each.got) for each in before.mismatches] if before else []
     if new := [each.note for each in after.mismatches if (each.inputs, each.got) not in known]:
         return "failed", f"answers differ: {_first_few(new)}"

@@ -28,6 +28,9 @@ UNDERSTOOD = [
 ]
 """What an agent of this release tells the server that it can run, in the terms of `Descriptor.needs`."""
 
+SIMULATOR = "simulator"
+"""What a function with no harness needs. The server grants it to each bench that is one."""
+
 _HEAD = struct.Struct("<10sBBHH3I")
 _TAIL = struct.Struct("<4I")
 _X_ONLY_FLAG = 1

@@ -5,13 +5,14 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from curverig_common.boards import Board
+from curverig_common.boards import Board, board_named
 from curverig_common.errors import InputError
 from curverig_common.image.descriptor import SEED
 from curverig_common.image.intel_hex import is_hex, read_hex
 from curverig_common.image.provenance import read_record, toolchain_of
-from curverig_common.image.reader import DirectCall, Image, Segments, check_flash, marks_of, merge
+from curverig_common.image.reader import DirectCall, Image, Segments, check_flash, marks_of, merge, read_image
 from curverig_common.image.symbols import Symbols
+from curverig_common.jobs.options import Options
 from curverig_common.operations.function import Argument, Function, parse_arguments, parse_number
 
 # Around each buffer, so that a write past it lands in no other. It keeps them aligned, too.
@@ -19,6 +20,18 @@ _GUARD_BYTES = 16
 _LEAST_STACK_BYTES = 64
 # Link scripts set room aside for these. It holds no data.
 _RESERVE = re.compile(r"\.?_*(user_|c)?(heap|stack|heap_stack)\d*(_dummy)?", re.IGNORECASE)
+
+
+def image_for(data: bytes, board: str | None, options: Options) -> Image:
+    """The function that the options name; or else the harness's operation, on `board` if that is given."""
+    if options.entry:
+        if not board:
+            raise InputError("entry: it needs a board too, since a file with no harness names none")
+        return read_function(data, board_named(board), options.entry, options.arg)
+    image = read_image(data)
+    if board and board_named(board).name != image.board.name:
+        raise InputError(f"the firmware was built for {image.board.name}, not for {board}")
+    return image
 
 
 def read_function(data: bytes, board: Board, entry: str, arguments: Sequence[str]) -> Image:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from curverig_common.boards import Board
 from curverig_common.errors import InputError
-from curverig_common.image.descriptor import MAGIC, Descriptor, parse_descriptor
+from curverig_common.image.descriptor import MAGIC, SIMULATOR, Descriptor, parse_descriptor
 from curverig_common.image.footprint import measure_flash_bytes
 from curverig_common.image.intel_hex import is_hex, read_hex
 from curverig_common.image.layout import TooBigError, check_layout
@@ -65,6 +65,10 @@ class Image(Descriptor):
     """None for a HEX or raw image."""
     direct_call: DirectCall | None = None
     """For one that has no harness, and whose descriptor is made up."""
+
+    @property
+    def needs(self) -> list[str]:
+        return [SIMULATOR] if self.direct_call else super().needs
 
     @property
     def static_bytes(self) -> int | None:

@@ -1,14 +1,15 @@
 """What to measure: the options of `check` and `submit`, and the form fields of a REST submission."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, create_model, field_validator
+from pydantic import Field, create_model, field_validator, model_validator
 
 from curverig_common.compatibility import Vocabulary
-from curverig_common.errors import unknown_name
+from curverig_common.errors import InputError, unknown_name
 from curverig_common.jobs.base import ANY_VALUE, JobOptions, split_commas
 from curverig_common.jobs.catalogue import JOBS
+from curverig_common.operations.function import parse_arguments
 from curverig_common.validation import validated
 
 # In the order in which that release wrote them, on which idempotency digests and checkpoints' names rest.
@@ -18,6 +19,9 @@ _FIRST_RELEASE: Vocabulary = {
     "test_set": ("scalar", "point", "special-scalars", "special-points"),
     **dict.fromkeys(("alpha", "noise", "fixed_randomness", "public", "max_cycles"), ()),
 }
+
+REPEATABLE = "repeatable"
+"""Marks an option that a command takes once for each value."""
 
 if TYPE_CHECKING:
     from curverig_common.jobs.ct import CtOptions
@@ -41,6 +45,14 @@ class Options(_OfEveryJob):
     jobs: Annotated[tuple[JobName, ...], ANY_VALUE] = Field(
         ("bench", "ct"), min_length=1, description="Jobs, comma-separated"
     )
+    entry: str | None = Field(
+        None,
+        pattern=r"^[!-~]{1,256}$",
+        description="Call this function of a file with no harness: a name or an address. It needs a board",
+    )
+    arg: Annotated[tuple[str, ...], REPEATABLE] = Field(
+        (), description="Each of its arguments: secret:N, public:N, out:N, hex:BYTES, a number or a symbol"
+    )
 
     @classmethod
     def conditions_of(cls, job: str) -> list[str]:
@@ -50,6 +62,25 @@ class Options(_OfEveryJob):
         return [
             name for name in cls.model_fields if name in fields and ANY_VALUE not in fields[name].metadata
         ]
+
+    @field_validator("arg", mode="before")
+    @classmethod
+    def _spell_arguments(cls, value: object) -> object:
+        given = split_commas(value) if isinstance(value, str) else value
+        if not isinstance(given, list | tuple):
+            return given
+        try:
+            return [each.text for each in parse_arguments([*map(str, given)])]
+        except InputError as error:
+            raise ValueError(str(error)) from None
+
+    @model_validator(mode="after")
+    def _check_call(self) -> Self:
+        if self.arg and not self.entry:
+            raise ValueError("arg: it needs an entry, the function to call")
+        if "tvla" in self.jobs and sum(each.startswith("secret:") for each in self.arg) > 1:
+            raise ValueError("arg: tvla varies one secret, so give the others as public:N or hex:BYTES")
+        return self
 
     @field_validator("jobs", mode="before")
     @classmethod

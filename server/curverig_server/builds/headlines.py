@@ -32,7 +32,7 @@ def _flat_fields(job: Job) -> dict[str, object]:
     fields = {f"{job.name}_{name}": getattr(job, name) for name in ("source", "verdict", "scope", "partial")}
     fields |= {name: getattr(job, name) for name in _FLAT_FIGURES.get(job.name, ())}
     if job.name == "bench":
-        fields["correct"] = job.verdict == "correct"
+        fields["correct"] = None if job.verdict == "unchecked" else job.verdict == "correct"
     if job.name == "spa":
         fields["spa_regular"] = job.verdict == "regular"
     return fields

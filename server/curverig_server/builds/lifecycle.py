@@ -9,9 +9,8 @@ from sqlalchemy.orm import Session
 
 from curverig_common.api.report import FINISHED
 from curverig_common.api.submission import BENCH_KINDS, Submission
-from curverig_common.boards import board_named
 from curverig_common.errors import InputError
-from curverig_common.image.reader import read_image
+from curverig_common.image.direct import image_for
 from curverig_common.jobs.options import Options, parse_options
 from curverig_server.builds.state import update_state
 from curverig_server.clock import parse_moment
@@ -33,9 +32,7 @@ def submit(
     settings = service.settings
     if len(firmware) > settings.max_firmware_bytes:
         raise TooLarge(f"the firmware is larger than the limit of {settings.max_firmware_bytes:,} bytes")
-    image = read_image(firmware)
-    if submission.board and board_named(submission.board).name != image.board.name:
-        raise InputError(f"the firmware was built for {image.board.name}, not for {submission.board}")
+    image = image_for(firmware, submission.board, options)
     start, deadline = _start_and_deadline(settings, submission)
     request = image.sha256 + "".join(
         part.model_dump_json(exclude_defaults=True) for part in (options, submission)

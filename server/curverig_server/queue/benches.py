@@ -11,6 +11,7 @@ from curverig_common.api.messages import Registration
 from curverig_common.api.resources import BenchStatus
 from curverig_common.boards import board_named
 from curverig_common.errors import InputError
+from curverig_common.image.descriptor import SIMULATOR
 from curverig_server.errors import Conflict
 from curverig_server.settings import Settings
 from curverig_server.storage.database import hold_lock
@@ -32,7 +33,7 @@ def register(db: Session, token_id: int, registration: Registration) -> UUID:
             _check_owner(db, bench, token_id)
         bench.worker_id, bench.board, bench.source = worker.id, board_named(offer.board).name, offer.source
         bench.tags, bench.jobs, bench.problem = offer.tags, offer.jobs, None
-        bench.understands = registration.understands
+        bench.understands = registration.understands + [SIMULATOR] * bool(offer.simulator)
         bench.origin = f"simulator {offer.simulator}" if offer.simulator else f"bench {bench.title}"
         db.add(bench)
     return worker.id

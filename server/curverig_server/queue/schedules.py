@@ -26,6 +26,8 @@ def create_schedule(db: Session, settings: Settings, request: ScheduleRequest) -
     at, until = time_of_day(request.at), time_of_day(request.until) if request.until else None
     if at == until:
         raise InputError("until: it must differ from the time of the start")
+    if (given := request.options) and given.entry and (given.entry, given.arg) != _call_of(build):
+        raise InputError("entry: a schedule calls its build's function, with its arguments")
     schedule = Schedule(
         build=build,
         at=at,
@@ -79,6 +81,10 @@ def _options_for(build: Build, given: Options | None) -> Json:
     return parse_options(build.options | changes).model_dump(mode="json")
 
 
+def _call_of(build: Build) -> tuple[str | None, tuple[str, ...]]:
+    return build.options.get("entry"), tuple(build.options.get("arg", ()))
+
+
 def _run(db: Session, settings: Settings, schedule: Schedule, now: datetime) -> None:
     zone = settings.time_zone
     deadline = next_occurrence(schedule.until, now, zone) if schedule.until else None
@@ -90,11 +96,14 @@ def _run(db: Session, settings: Settings, schedule: Schedule, now: datetime) -> 
         raise CurverigError(f"the firmware of build {newest.id} is past its retention")
     copied = {field: getattr(newest, field) for field in ("commit", "curve", "needs", "sha256")}
     options, like = Options.model_validate(schedule.options), schedule.build.jobs[0]
+    entry, arg = _call_of(newest)
     enqueue(
         db,
         settings,
         Build(**line, **copied, label=f"schedule {schedule.id}, {now.astimezone(zone):%Y-%m-%d}"),
-        options.model_copy(update={"seed": (options.seed + schedule.runs + 1) % 2**63}),
+        options.model_copy(
+            update={"seed": (options.seed + schedule.runs + 1) % 2**63, "entry": entry, "arg": arg}
+        ),
         wanted_source=like.wanted_source,
         tags=like.tags,
         priority=like.priority,

@@ -11,6 +11,8 @@ from curverig_common.jobs.bench import KeyCopy, SecretsLeft
 
 # Fewer bytes match by chance, so they must also be seen to come from the secret.
 _SURE_BYTES = 8
+# A compiler or a field's limbs may give each byte a word of its own.
+_STRIDES = (1, 2, 4, 8)
 _MOST_COPIES = 10
 
 
@@ -41,7 +43,11 @@ def _copies(key: bytes, ram: bytes) -> Iterator[tuple[int, str]]:
     forms = [("verbatim", key, 0), ("in reverse", key[::-1], 0)]
     if len(key) >= _SURE_BYTES + 2:
         forms += [("but for its first and last bytes", key[1:-1], 1)]
-    for form, wanted, lead in forms:
-        at = -1
-        while (at := ram.find(wanted, at + 1)) >= 0:
-            yield at - lead, form
+    for stride in _STRIDES if len(key) >= _SURE_BYTES else [1]:
+        spaced = f", a byte in every {stride}" if stride > 1 else ""
+        for phase in range(stride):
+            column = ram[phase::stride]
+            for form, wanted, lead in forms:
+                at = -1
+                while (at := column.find(wanted, at + 1)) >= 0:
+                    yield phase + stride * (at - lead), form + spaced

@@ -16,14 +16,17 @@ from curverig_common.api.report import JobStatus
 from curverig_common.comparing.gates import judge
 from curverig_common.errors import CurverigError, InputError
 from curverig_common.files import LocalFiles
-from curverig_common.image.reader import image_at
+from curverig_common.image.direct import image_for
+from curverig_common.image.reader import read_firmware
 from curverig_common.jobs.options import parse_options
+from curverig_common.user_files import about_file
 from curverig_server.pages.templating import report_as_file
 
 
 @click.command()
 @click.argument("firmware", type=FILE)
 @job_options
+@click.option("--board", help="The board for --entry; other firmware is refused unless it is for this one.")
 @click.option("--keep-traces", type=FOLDER, help="Save the raw traces of tvla in this new folder, as Zarr.")
 @scheduler_option
 @click.option("--benches", type=FILE, metavar="BENCHES.toml", help="Use a bench from this file.")
@@ -33,6 +36,7 @@ from curverig_server.pages.templating import report_as_file
 @json_option
 def command(
     firmware: Path,
+    board: str | None,
     keep_traces: Path | None,
     scheduler: str | None,
     benches: Path | None,
@@ -50,7 +54,9 @@ def command(
         raise click.UsageError("--bench names a bench in the file that --benches gives")
     if scheduler and benches:
         raise click.UsageError("with --benches, give the scheduler in that file")
-    options, image = parse_options(fields), image_at(firmware)
+    options, data = parse_options(fields), read_firmware(firmware)
+    with about_file(firmware):
+        image = image_for(data, board, options)
     gates = gates_for(gate_lists, options, baseline)
     if baseline and not Path(baseline).exists():
         raise InputError(f"there is no file {baseline}: without a server, a baseline is a saved report")
