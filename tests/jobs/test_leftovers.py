@@ -92,25 +92,26 @@ KEEP = "static volatile uint8_t kept[32];", "volatile uint8_t kept[32];"
 
 
 @pytest.mark.parametrize(
-    ("declared", "source", "where", "form"),
+    ("declared", "copy", "where", "form"),
     [
-        (KEEP[1], "scalar[i]", "on the stack", "verbatim"),
-        (KEEP[1], "scalar[31 - i]", "on the stack", "in reverse"),
-        (KEEP[0], "scalar[i]", "kept", "verbatim"),
+        (KEEP[1], "kept[i] = scalar[i]", "on the stack", "verbatim"),
+        (KEEP[1], "kept[i] = scalar[31 - i]", "on the stack", "in reverse"),
+        (KEEP[0], "kept[i] = scalar[i]", "kept", "verbatim"),
+        ("volatile uint32_t kept[32];", "kept[i] = scalar[i]", "on the stack", "verbatim, a byte in every 4"),
     ],
 )
-def test_a_copy_of_the_key_is_reported_and_the_build_stays_correct(declared, source, where, form):
+def test_a_copy_of_the_key_is_reported_and_the_build_stays_correct(declared, copy, where, form):
     _, result = bench(
-        f"{declared} for (int i = 0; i < 32; i++) kept[i] = {source}; return real() & ~kept[0] & 0;"
+        f"{declared} for (volatile int i = 0; i < 32; i++) {copy}; return real() & ~kept[0] & 0;"
     )
     assert result.correct
-    assert any(where in each.where and each.form.startswith(form) for each in result.secrets_left.copies)
+    assert any(where in each.where and each.form == form for each in result.secrets_left.copies)
 
 
 def test_a_heap_above_static_data_is_not_taken_for_stack():
-    declared = "extern uint8_t curverig_static_end[]; volatile uint8_t *volatile heap = curverig_static_end;"
-    _, without = bench(f"{declared} heap[99]; return real();")
-    _, result = bench(f"{declared} heap[99] = 1; return real();")
+    body = "extern uint8_t curverig_static_end[]; volatile uint8_t *volatile at = {};"
+    body += "at[99] = 1; return real();"
+    (_, without), (_, result) = (bench(body.format(place)) for place in ("table", "curverig_static_end"))
     assert (result.heap_bytes, result.stack_bytes) == (100, without.stack_bytes)
 
 

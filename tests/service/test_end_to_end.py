@@ -72,7 +72,7 @@ def test_two_functions_of_one_file_get_their_own_verdicts_and_baselines(lab, tmp
     assert [report.ct.verdict for report in reports] == ["variable", "constant", "variable"]
     assert [run.returncode for run in runs] == [2, 2, 0]
     assert f"Baseline: build {reports[0].id}" in runs[2].stderr
-    for path in ("/builds", f"/builds/{reports[0].id}"):
+    for path in ("/", f"/builds/{reports[0].id}"):
         page = httpx.get(
             lab["url"] + path,
             headers={"Authorization": f"Bearer {lab['token']}"},
