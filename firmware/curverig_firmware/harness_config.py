@@ -51,11 +51,11 @@ def operation_macros(board: Board, operation: Operation) -> dict[str, object]:
 
 def _table_words(board: Board, entries: dict[str, int]) -> str:
     """What follows `.long`: each entry plus its variable's offset in RAM."""
-    ram = board.architecture.data_space.start + board.ram.start
     if board.architecture.name == "avr" and max(entries.values()) >> 31:
         # lld refuses an AVR word whose top bit is set, so it goes as halves. `$` ends a statement.
-        halves = (f"{name} - {ram}, {entry >> 16}" for name, entry in entries.items())
+        halves = (f"{name} - {board.ram.start}, {entry >> 16}" for name, entry in entries.items())
         return f"$ .short {', '.join(halves)}"
+    ram = board.architecture.data_space.start + board.ram.start
     return ", ".join(f"{name} + ({_signed(entry - ram)})" for name, entry in entries.items())
 
 

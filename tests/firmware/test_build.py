@@ -11,10 +11,13 @@ from curverig_common.boards import BOARDS
 from curverig_common.curves import CURVES
 from curverig_common.errors import FirmwareError, InputError
 from curverig_common.image.reader import read_image
+from curverig_common.operations.catalogue import operation_named
 from curverig_firmware import toolchain
 from curverig_firmware.build import build, build_recipe, list_builds, operations_of, recipe_named
 from curverig_firmware.cache import cached
+from curverig_firmware.own import OwnCode, build_own
 from curverig_firmware.recipe import ROOT, Generated, Recipe
+from tests.support.needs import tool
 from tests.support.products import known_answers
 
 BOARD = BOARDS["stm32l053"]
@@ -72,6 +75,20 @@ def test_a_build_without_scalarmult_is_listed_and_built_for_what_it_does():
     assert read_image(build("stm32l053", "p256-leaky-nonce")).operation.name == "sign"
     with pytest.raises(InputError, match="does sign, and not verify"):
         build("stm32l053", "p256-leaky-nonce", "verify")
+
+
+@pytest.mark.parametrize("compiler", ["clang", "avr-gcc"])
+def test_an_avr_image_may_have_buffers_of_128_bytes_or_more(tmp_path, compiler):
+    if compiler != "clang":
+        tool(compiler)
+    source = tmp_path / "last_bytes.c"
+    source.write_text("int curverig_verify(char *a, char *b) { return a[131] != b[131]; }")
+    operation = operation_named("verify", CURVES["p521"])
+    elf = build_own(OwnCode(BOARDS["atmega128"], operation, "mine", [source], [], compiler)).elf
+    inputs = {"signature": bytes(range(132)), "public_key": bytes([131]) * 132, "message": bytes(32)}
+    harness = simulate(read_image(elf)).harness
+    assert harness.call(inputs).result == b""
+    assert harness.call(inputs | {"public_key": bytes(132)}).result is None
 
 
 def test_a_misspelt_build_gets_the_nearest():
