@@ -6,7 +6,9 @@ import pytest
 
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.stimuli import Stimulus, random_stimulus
+from curverig_common.curves import CURVES
 from curverig_common.image.reader import read_image
+from curverig_common.reference import eddsa, edwards
 from curverig_firmware.build import build, list_builds
 from curverig_firmware.recipe import ROOT
 from tests.support.firmware import BOARD_OF_EACH_ARCHITECTURE, in_sweep_unless, job
@@ -107,6 +109,19 @@ def test_known_answers(board, name, operation):
         stimuli = [Stimulus.of(vector.inputs, Random(vector.note).randbytes(16)) for vector in batch]
         for vector, answer in zip(batch, target.inspector.call_all(stimuli), strict=True):
             assert target.image.operation.agrees(vector, answer.result), vector.note
+
+
+def test_ed25519_is_verified_by_the_equation_with_the_cofactor():
+    curve, key, message = CURVES["ed25519"], bytes(range(32)), bytes(32)
+    points = filter(None, (eddsa.decode(curve, y.to_bytes(32, "little")) for y in range(2, 40)))
+    small = (eddsa.times(curve, curve.order, point) for point in points)
+    of_order_8 = next(point for point in small if eddsa.times(curve, 4, point) != eddsa.NEUTRAL)
+    commitment = eddsa.encode(curve, edwards.add(curve, eddsa.times(curve, 5), of_order_8))
+    public_key = eddsa.public_key(curve, key)
+    s = 5 + eddsa.hashed(curve, commitment + public_key + message) * eddsa.secret_scalar(curve, key)
+    signature = commitment + (s % curve.order).to_bytes(32, "little")
+    inputs = {"signature": signature, "public_key": public_key, "message": message}
+    assert start(QUICKEST_BOARD, "ed25519-portable", "verify").harness.call(inputs).result == b""
 
 
 @builds("keygen", "sign", quick=on_each_architecture, chosen=lambda name: "-leaky-" not in name)
