@@ -66,6 +66,10 @@ def test_unused_members_and_thumb_for_no_stated_core_pass(tmp_path, compiler):
     assert result_of(read_image(linked(M0, archive, compiler=compiler)), b"")[0] == 7
 
 
+def test_the_arm11_runs_a_cortex_m0s_thumb(tmp_path):
+    assert result_of(read_image(linked("bcm2835", compiled(gcc(M0), tmp_path / "a.o", TEXT))), b"\5")[0] == 15
+
+
 def test_an_elf_from_a_users_build_system(tmp_path):
     curverig("firmware", "export", M0, "--curve", "x25519", "-o", tmp_path / "rig")
     harness = [

@@ -21,7 +21,6 @@ _AFTER_ARMV6 = {
     21: "ARMv8.1-M",
     22: "ARMv9-A",
 }
-_ARMV6_M = (11, 12)
 _ARMV6_CORES = ("cortex-m0plus", "arm1176")
 _THUMB_ONLY_CORES = ("cortex-m0plus",)
 # Tag_ISA comes first among the MSP430's attributes.
@@ -52,7 +51,7 @@ def _foreign_arm(elf: Any, thumb_only: bool) -> str | None:
     if name := _AFTER_ARMV6.get(version or 0):
         return f"{name}-{chr(profile)}" if name == "ARMv7" and profile else name
     if not thumb_only:
-        return "ARMv6-M" if version in _ARMV6_M else None
+        return None
     # An assembler that is told no core claims ARMv4T for any Thumb, so the mapping symbols decide.
     symbols = (symbol for table in elf.iter_sections("SHT_SYMTAB") for symbol in table.iter_symbols())
     return "ARM-state (not Thumb)" if any(each.name.partition(".")[0] == "$a" for each in symbols) else None
