@@ -44,3 +44,11 @@ def test_the_rust_crate(tmp_path):
     assert (report["bench"]["correct"], report["ct"]["verdict"]) == (True, "constant")
     made_with = report["bench"]["toolchain"]
     assert [name.split()[0] for name in made_with["compilers"]] == ["rustc"] and not made_with["helpers"]
+
+
+def test_one_function_of_an_elf_that_gcc_linked(tmp_path):
+    tool("arm-none-eabi-gcc")
+    early, even = reports(tmp_path, "One function of any ELF")
+    assert (early["ct"]["verdict"], even["ct"]["verdict"]) == ("variable", "constant")
+    [site] = early["ct"]["sites"]
+    assert "secret[i] != guess[i]" in (tmp_path / site["file"]).read_text().splitlines()[site["line"] - 1]
