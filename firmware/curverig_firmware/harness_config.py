@@ -1,7 +1,7 @@
 """The macros that fit the harness to one board and one operation."""
 
 from curverig_common.boards import Board
-from curverig_common.image.descriptor import SEED, table_entry, table_of
+from curverig_common.image.descriptor import SEED, stated_name, table_entry, table_of
 from curverig_common.operations.base import Operation
 from curverig_common.operations.catalogue import DEFAULT_OPERATION
 
@@ -45,7 +45,7 @@ def operation_macros(board: Board, operation: Operation) -> dict[str, object]:
             f"X({name}, {at})" for at, name in enumerate(middle, 1)
         )
     if operation.name != DEFAULT_OPERATION:
-        macros["CURVERIG_OPERATION"] = f'"{operation.name}"'
+        macros["CURVERIG_OPERATION"] = f'"{stated_name(operation)}"'
     return macros
 
 

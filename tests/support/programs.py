@@ -37,7 +37,7 @@ def _commands(board):
     data = f"-Wl,-Tdata={board.ram.start:#x}"
     match board.core:
         case "cortex-m0plus":
-            arm = ["-mcpu=cortex-m0plus", "-mthumb", f"-Wl,-Ttext-segment={board.flash.start:#x}", data]
+            arm = ["-mcpu=cortex-m0plus", "-mthumb", f"-Wl,-Ttext={board.flash.start:#x}", data]
         case "arm1176":
             arm = ["-mcpu=arm1176jzf-s", "-marm"]
         case "msp430":

@@ -36,7 +36,7 @@ else:
 
 
 def firmware_title(name: str, operation: str) -> str:
-    if operation.startswith(f"{name}("):
+    if operation.startswith((f"{name}(", f"{name}#")):
         return operation
     return name if operation == DEFAULT_OPERATION else f"{name} {operation}"
 

@@ -13,7 +13,7 @@ from curverig_common.curves import CURVES, Curve, curve_named
 from curverig_common.errors import InputError
 from curverig_common.operations.base import Buffer, Operation, Role
 from curverig_common.operations.catalogue import DEFAULT_OPERATION, OPERATIONS, operation_named
-from curverig_common.operations.function import Function
+from curverig_common.operations.function import NO_CURVE, Function
 
 MAGIC = b"\xc5\x1fcurverig"
 VERSION = 2
@@ -21,9 +21,11 @@ NAME_PATTERN = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}")
 SEED = Buffer("seed", "secret", 16)
 """The state of `curverig_random`."""
 
+_ANY_FUNCTION = "operation=function"
 UNDERSTOOD = [
     f"descriptor={VERSION}",
     *(f"operation={name}" for name in OPERATIONS),
+    _ANY_FUNCTION,
     *(f"curve={name}" for name in CURVES),
 ]
 """What an agent of this release tells the server that it can run, in the terms of `Descriptor.needs`."""
@@ -76,6 +78,8 @@ class Descriptor:
         """What an agent must know to run this firmware. Every agent knows all that version 1 can say."""
         if self.version == 1:
             return []
+        if isinstance(self.operation, Function):
+            return [f"descriptor={self.version}", _ANY_FUNCTION]
         return [f"descriptor={self.version}", f"operation={self.operation.name}", f"curve={self.curve.name}"]
 
     def extent(self, name: str) -> tuple[int, int]:
@@ -91,6 +95,10 @@ def table_of(operation: Operation) -> list[Buffer]:
 def table_entry(buffer: Buffer) -> int:
     """A buffer's word in the table, but for its offset from the start of RAM."""
     return (buffer.size << _ROLE_BITS | get_args(Role).index(buffer.role)) << _OFFSET_BITS
+
+
+def stated_name(operation: Operation) -> str:
+    return operation.stated_name if isinstance(operation, Function) else operation.name
 
 
 def length_of(data: bytes) -> int:
@@ -112,9 +120,11 @@ def parse_descriptor(data: bytes) -> Descriptor:
     if len(data) < names_at:
         raise InputError("the firmware's descriptor is cut short")
     start, end, flash_bytes, static_end = _TAIL.unpack_from(data, names_at - _TAIL.size)
-    board, operation, name = _named(data[names_at:length], version, bool(flags & _X_ONLY_FLAG))
+    words = table.unpack_from(data, _HEAD.size)
+    sizes = [word >> _OFFSET_BITS + _ROLE_BITS for word in words[:-1]]
+    board, operation, name = _named(data[names_at:length], version, bool(flags & _X_ONLY_FLAG), sizes)
 
-    buffers, words = table_of(operation), table.unpack_from(data, _HEAD.size)
+    buffers = table_of(operation)
     if version == 1:
         addresses = [board.architecture.data_address(word) for word in words]
     elif [word >> _OFFSET_BITS << _OFFSET_BITS for word in words] == [*map(table_entry, buffers)]:
@@ -139,13 +149,15 @@ def parse_descriptor(data: bytes) -> Descriptor:
     )
 
 
-def _named(text: bytes, version: int, x_only: bool) -> tuple[Board, Operation, str]:
+def _named(text: bytes, version: int, x_only: bool, sizes: list[int]) -> tuple[Board, Operation, str]:
     """The board, the curve, the build's name and, unless it is the default, the operation."""
     *names, rest = text.decode("latin-1").split("\0")
     if rest or not 3 <= len(names) <= 3 + (version > 1) or not all(map(NAME_PATTERN.fullmatch, names)):
         raise InputError("the firmware's descriptor is damaged: it lacks a board, curve or name")
     board, curve, name, operation, *_ = *names, DEFAULT_OPERATION
     try:
+        if curve == NO_CURVE.name and (function := Function.from_stated(operation, sizes)):
+            return board_named(board), function, name
         return board_named(board), operation_named(operation, curve_named(curve), x_only), name
     except InputError as error:
         is_unknown = board not in BOARDS or curve not in CURVES or operation not in OPERATIONS

@@ -13,7 +13,7 @@ from curverig_common.image.provenance import read_record, toolchain_of
 from curverig_common.image.reader import DirectCall, Image, Segments, check_flash, marks_of, merge, read_image
 from curverig_common.image.symbols import Symbols
 from curverig_common.jobs.options import Options
-from curverig_common.operations.function import Argument, Function, parse_arguments, parse_number
+from curverig_common.operations.function import Argument, Function, as_word, parse_arguments, parse_number
 
 # Around each buffer, so that a write past it lands in no other. It keeps them aligned, too.
 _GUARD_BYTES = 16
@@ -45,19 +45,22 @@ def read_function(data: bytes, board: Board, entry: str, arguments: Sequence[str
         segments, initial = merge([each for each in read_hex(data) if not board.forbidden_at(each[0])]), None
     else:
         raise InputError("this file is neither ELF nor Intel HEX, so nothing says where its code belongs")
+    name, pointer = _find_entry(entry.strip(), symbols, [*segments, *(initial or [])], sha256)
+    code = range(board.flash.start, board.flash.end)
+    if pointer in code:
+        # A link with -Ttext leaves .init elsewhere. If the function needs any such part, it crashes there.
+        segments = [segment for segment in segments if segment[0] in code]
     try:
         check_flash(board, segments)
     except InputError as error:
         raise InputError(f"this file is not linked for {board.name}: {error}") from None
 
-    name, pointer = _find_entry(entry.strip(), symbols, [*segments, *(initial or [])], sha256)
     operation = Function(entry=name, arguments=parsed)
     static = [extent for section, extent in symbols.ram_sections(board) if not _RESERVE.fullmatch(section)]
     free = _largest_gap(board, static)
     addresses, stack_top = _place_buffers(operation, free, board)
     if seed := symbols.address_of("curverig_seed"):
         addresses[SEED.name] = symbols.data_address(seed)
-    code = range(board.flash.start, board.flash.end)
     public_marks, stretch_marks = marks_of(symbols, code.start + 1)
     flash_bytes = sum(len(data) for _, data in segments)
     return Image(
@@ -164,9 +167,4 @@ def _value(argument: Argument, addresses: dict[str, int], symbols: Symbols, boar
             raise InputError(f"the argument {argument.text!r} is neither a number nor a symbol of this file")
         is_function = any(each.name == argument.text for each in symbols.functions)
         number = linked // architecture.code_pointer_step if is_function else symbols.data_address(linked)
-    bits = 8 * architecture.int_bytes
-    if not -(1 << bits - 1) <= number < 1 << bits:
-        raise InputError(
-            f"the argument {argument.text} does not fit in the {bits} bits of an int or a pointer"
-        )
-    return number % (1 << bits)
+    return as_word(number, board)

@@ -5,8 +5,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+from curverig_common.boards import Board
 from curverig_common.curves import Curve
 from curverig_common.errors import InputError
 from curverig_common.operations.base import Buffer, Inputs, Operation, Role, Vector
@@ -21,6 +22,8 @@ _ROLES: dict[str, Role] = {"secret": "secret", "public": "public", "out": "outpu
 _FORMS = "secret:N, public:N, out:N, hex:BYTES, a number or a symbol"
 _SYMBOL = re.compile(r"[A-Za-z_.$][\w.$]{0,255}", re.ASCII)
 _NUMBER = re.compile(r"-?(0x[0-9a-f]{1,16}|0|[1-9][0-9]{0,19})", re.IGNORECASE)
+# In a descriptor: a letter for each argument, a digest of the whole call, and the function's name.
+_STATED = re.compile(r"function\.([spoc]{1,16})\.([0-9a-f]{8})\.(\w+)")
 _LONGEST_NAME = 64
 _RANDOM_VECTORS = 4
 
@@ -36,6 +39,14 @@ class Argument(NamedTuple):
 
 def parse_number(text: str) -> int | None:
     return int(text, 0) if _NUMBER.fullmatch(text) else None
+
+
+def as_word(number: int, board: Board) -> int:
+    """The bits of an int or a pointer."""
+    bits = 8 * board.architecture.int_bytes
+    if not -(1 << bits - 1) <= number < 1 << bits:
+        raise InputError(f"the argument {number} does not fit in the {bits} bits of an int or a pointer")
+    return number % (1 << bits)
 
 
 def parse_arguments(texts: Sequence[str]) -> tuple[Argument, ...]:
@@ -79,11 +90,39 @@ class Function(Operation):
     @property
     def name(self) -> str:  # type: ignore[override]
         """Calls that differ in their function or their arguments differ in this, and are never compared."""
-        whole = f"{self.entry}({', '.join(argument.text for argument in self.arguments)})"
+        whole = self._whole_name
         if len(whole) <= _LONGEST_NAME:
             return whole
         digest = f"...#{hashlib.sha256(whole.encode()).hexdigest()[:12]}"
         return whole[: _LONGEST_NAME - len(digest)] + digest
+
+    @property
+    def symbol(self) -> str:
+        """Of the wrapper that the harness calls."""
+        return "curverig_function"
+
+    @property
+    def stated_name(self) -> str:
+        """For a descriptor, whose table gives the buffers' sizes."""
+        letters = "".join(each.buffer.role[0] if each.buffer else "c" for each in self.arguments)
+        digest = hashlib.sha256(self._whole_name.encode()).hexdigest()[:8]
+        return f"function.{letters}.{digest}.{self.entry}"[:_LONGEST_NAME]
+
+    @classmethod
+    def from_stated(cls, name: str, sizes: Sequence[int]) -> Self | None:
+        """`sizes` are those of the inputs, then of the output. Constants are known only by the digest."""
+        if not (stated := _STATED.fullmatch(name)):
+            return None
+        letters, digest, entry = stated.groups()
+        in_table = sorted(
+            (at for at, letter in enumerate(letters) if letter != "c"), key=lambda at: letters[at] == "o"
+        )
+        if len(in_table) != len(sizes) or not {"s", "p"} & set(letters):
+            return None
+        kinds, texts = {kind[0]: kind for kind in _ROLES}, ["_"] * len(letters)
+        for at, size in zip(in_table, sizes, strict=True):
+            texts[at] = f"{kinds[letters[at]]}:{size}"
+        return cls(entry=f"{entry}#{digest}", arguments=parse_arguments(texts))
 
     @property
     def derived(self) -> frozenset[str]:  # type: ignore[override]
@@ -126,6 +165,10 @@ class Function(Operation):
         changes = [{name: value} for name in free for value in self.special_values(name)]
         changes += [{name: self.random_value(name, rng) for name in free} for _ in range(_RANDOM_VECTORS)]
         return [Vector("edge case", self._usual | change, b"", has_result=False) for change in changes]
+
+    @property
+    def _whole_name(self) -> str:
+        return f"{self.entry}({', '.join(argument.text for argument in self.arguments)})"
 
     @property
     def _constants(self) -> dict[str, bytes]:

@@ -64,15 +64,16 @@ class SimulatedAuditor:
         image = self._image
         buffers = {buffer: self._bytes_of(buffer) for buffer in image.operation.buffers}
         if image.direct_call:
-            # Nothing says that a function may not work in place.
             between = set(image.direct_call.buffers).difference(*buffers.values())
             return {at: _beside(at, buffers) for at in between}
         buffers[SEED] = self._bytes_of(SEED)
         guarded = dict.fromkeys(self._harness_data(list(buffers.values())), "into the harness's data")
         for buffer, extent in buffers.items():
             guarded |= dict.fromkeys(extent, f"into the input {buffer.name}")
-        output = image.operation.output
-        return {at: where for at, where in guarded.items() if not (output and at in buffers[output])}
+        # Nothing says that a function with no reference may not work in place.
+        own = (each for each in image.operation.buffers if each.role == "output" or not image.has_reference)
+        writable = {at for buffer in own for at in buffers[buffer]}
+        return {at: where for at, where in guarded.items() if at not in writable}
 
     def _harness_data(self, buffers: list[range]) -> set[int]:
         """What the harness writes before a call, and the padding in that. So a HEX file needs no symbols."""

@@ -67,11 +67,12 @@ impl Noter<'_> {
         let Lookout { memory, exempt: (code, data), gauge, .. } = self.lookout;
         self.pauses = true;
         for address in addresses.filter(|address| memory.contains(address)) {
+            let is_exempt = code.contains(&self.pc) && data.contains(&address);
+            let seen = &mut self.seen[(address - memory.start) as usize];
             if gauge.contains(&address) {
                 self.stored_gauge = true;
-            } else if !(code.contains(&self.pc) && data.contains(&address))
-                && !std::mem::replace(&mut self.seen[(address - memory.start) as usize], true)
-            {
+            } else if !is_exempt && !*seen {
+                *seen = true;
                 self.written.push((address, self.pc));
             }
         }

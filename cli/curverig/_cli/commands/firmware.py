@@ -16,12 +16,14 @@ from curverig_common.curves import curve_named
 from curverig_common.errors import InputError
 from curverig_common.image.reader import read_image
 from curverig_common.operations.catalogue import DEFAULT_OPERATION, OPERATIONS, operation_named
+from curverig_common.operations.function import Function, parse_arguments
 from curverig_common.results import Toolchain
 from curverig_firmware.arm11.chainloader import build_chainloader
 from curverig_firmware.build import build, build_recipe, builds_of, recipe_named
 from curverig_firmware.catalogue import platform_for
 from curverig_firmware.export import export, harness_files, library_files
 from curverig_firmware.own import COMPILERS, OwnCode, build_own, check_name, default_name
+from curverig_firmware.wrapping import build_wrapped
 
 
 @click.group("firmware")
@@ -80,6 +82,8 @@ _x_only_option = click.option("--x-only", is_flag=True, help="Your Weierstrass c
 @click.option("-D", "--define", "defines", multiple=True, metavar="NAME[=VALUE]", help="A macro.")
 @click.option("--cflag", "cflags", multiple=True, metavar="FLAG", help="For the compiler, as in --cflag=-Os.")
 @click.option("--compiler", type=Choice(COMPILERS), default="clang", help="Our own clang, or your GCC.")
+@click.option("--entry", metavar="FUNCTION", help="In place of --curve: wrap this function of the sources.")
+@click.option("--arg", "arguments", multiple=True, help="Each of its arguments, as for `check`.")
 @_operation_option
 @_x_only_option
 @_wipe_option
@@ -94,6 +98,8 @@ def build_command(
     defines: tuple[str, ...],
     cflags: tuple[str, ...],
     compiler: str,
+    entry: str | None,
+    arguments: tuple[str, ...],
     operation: str | None,
     x_only: bool,
     wipe: bool,
@@ -103,9 +109,17 @@ def build_command(
     flags = [*(f"-I{folder}" for folder in includes), *(f"-D{define}" for define in defines), *cflags]
     if wipe and (sources or curve):
         raise click.UsageError(_WIPE_IS_FOR_OURS)
-    if sources and curve:
-        if output.exists() and any(source.exists() and output.samefile(source) for source in sources):
-            raise InputError(f"{output} is one of the sources: choose another output")
+    if output.exists() and any(source.exists() and output.samefile(source) for source in sources):
+        raise InputError(f"{output} is one of the sources: choose another output")
+    if entry or arguments:
+        if not (entry and sources) or curve or operation or x_only:
+            raise click.UsageError("to wrap a function, give --entry and --source, and no curve or operation")
+        function = Function(entry=entry, arguments=parse_arguments(arguments))
+        name = name or entry.strip("_")[:64]
+        code = OwnCode(board_named(board), function, name, sources, flags, compiler)
+        elf, warnings = build_wrapped(code, function)
+        click.echo(warnings, err=True, nl=False)
+    elif sources and curve:
         chosen = operation_named(operation or DEFAULT_OPERATION, curve_named(curve), x_only)
         name = name or default_name(chosen.curve, sources[0])
         elf, warnings = build_own(OwnCode(board_named(board), chosen, name, sources, flags, compiler))
