@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import subprocess
 
 import pytest
 
@@ -19,7 +20,7 @@ from curverig_firmware.own import OwnCode
 from curverig_firmware.wrapping import build_wrapped
 from tests.support.firmware import BOARD_OF_EACH_ARCHITECTURE, job
 from tests.support.needs import tool
-from tests.support.processes import curverig
+from tests.support.processes import CURVERIG, curverig, environment, running
 from tests.support.programs import COMPARISONS, as_hex
 
 MIX = """int mix(u8 *state, int n, u8 *out, const u8 *add, const u8 *more, const u8 *own, int last) {
@@ -98,3 +99,22 @@ def test_the_command_with_gcc(tmp_path):
     )
     report = json.loads(curverig("check", output, "--json").stdout)
     assert (report["ct"]["verdict"], report["bench"]["headline"]) == ("variable", "Answers not checked")
+
+
+def test_through_a_real_programmer_and_a_serial_port(tmp_path):
+    tool("avrdude")
+    source, benches = tmp_path / "library.c", tmp_path / "rig.toml"
+    source.write_text(COMPARISONS + MIX)
+    call = ["--entry", "mix", *(f"--arg={each}" for each in ("secret:4", 4, "out:3", "tag", "tag", "tag", 0))]
+    curverig("firmware", "build", "atmega328p", *call, "--source", source, "-o", tmp_path / "mix.elf")
+    command = [*CURVERIG, "emulate", "atmega328p"]
+    with running(command, env=environment(), stdout=subprocess.PIPE, text=True) as process:
+        lines = [process.stdout.readline()]
+        while not lines[-1].startswith("port"):
+            lines.append(process.stdout.readline())
+        benches.write_text("".join(lines))
+        check = ["check", tmp_path / "mix.elf", "--benches", benches, "--jobs", "bench", "--json"]
+        wrapped, direct = curverig(*check), curverig(*check, "--board", "atmega328p", *call)
+    result = json.loads(wrapped.stdout)["bench"]
+    assert (result["instructions"], result["stray_writes"][0]["function"]) == (None, "mix")
+    assert direct.returncode == 2 and "cannot call a function without the harness" in direct.stderr

@@ -7,10 +7,16 @@ import pytest
 from curverig_agents.benches.simulated import simulate
 from curverig_agents.jobs.bench.job import run as run_bench
 from curverig_agents.jobs.context import JobContext
+from curverig_agents.stimuli import random_stimulus, seeded
+from curverig_common.boards import BOARDS
+from curverig_common.curves import CURVES
 from curverig_common.errors import FirmwareError
 from curverig_common.image.reader import read_image
 from curverig_common.jobs.options import Options
+from curverig_common.operations.catalogue import operation_named
+from curverig_firmware.own import OwnCode, build_own
 from tests.support.firmware import BOARD_OF_EACH_ARCHITECTURE, FIRST_LINE, job, ours, wrapped
+from tests.support.needs import tool
 from tests.support.programs import as_hex
 
 OUT = "((volatile uint8_t *)result)"
@@ -83,8 +89,8 @@ def test_own_variables_and_randomness_are_no_stray_writes(board):
     body = "curverig_random((uint8_t *)table, 256); curverig_random(result, 32); sink = 1; return real();"
     image, result = bench(body, board=board)
     assert (result.correct, result.stray_writes, result.heap_bytes) == (True, [], None)
-    own = job("bench", ours("x25519-fast", board)).secrets_left.static_bytes
-    assert result.secrets_left.static_bytes == own + 256
+    before = job("bench", ours("x25519-fast", board)).secrets_left.static_bytes
+    assert result.secrets_left.static_bytes == before + 256
     assert job("bench", read_image(as_hex(image.segments))).correct
 
 
@@ -125,3 +131,41 @@ def test_a_bench_that_cannot_see_inside_borrows_its_twin_and_says_so():
 
     alone = run_bench(dataclasses.replace(simulate(ours("x25519-fast")), **blind), Options(), JobContext())
     assert dict(alone.rows())["stray writes"] == "not looked for"
+
+
+def own(folder, body, board, operation, compiler="clang"):
+    """`body` is the operation, and its wrong answers are passed over."""
+    source = folder / "own.c"
+    source.write_text(f"#include <stdint.h>\n{operation.prototype} {{ {body} return 0; }}")
+    target = simulate(
+        read_image(build_own(OwnCode(BOARDS[board], operation, "own", [source], (), compiler)).elf)
+    )
+    stimulus = random_stimulus(operation, seeded(0))
+    target.auditor.begin()
+    target.call(stimulus)
+    return target.auditor.leftovers([stimulus], stimulus)
+
+
+@pytest.mark.parametrize(
+    ("board", "compiler"),
+    [("stm32l053", "clang"), ("stm32l053", "arm-none-eabi-gcc"), ("atmega328p", "avr-gcc")],
+)
+def test_a_build_that_returns_x_alone_may_write_y_and_no_more(tmp_path, board, compiler):
+    if compiler != "clang":
+        tool(compiler)
+    operation = operation_named("scalarmult", CURVES["p256"], x_only=True)
+    body = "static volatile uint8_t next[8]; next[0] = 1; {}[{}] = 1;"
+    found = {at: own(tmp_path, body.format(OUT, at), board, operation, compiler) for at in (-1, 63, 64)}
+    assert {at: len(each.stray_writes) for at, each in found.items()} == {-1: 1, 63: 0, 64: 1}
+
+
+@pytest.mark.parametrize(
+    ("board", "compiler"), [("stm32l053", "arm-none-eabi-gcc"), ("atxmega128d4", "avr-gcc")]
+)
+def test_the_peak_of_a_heap_that_is_freed_again(tmp_path, board, compiler):
+    tool(compiler)
+    operation = operation_named("scalarmult", CURVES["x25519"])
+    body = "void *malloc(unsigned), free(void *); void *volatile block = malloc({}); free(block);"
+    small, large = (own(tmp_path, body.format(size), board, operation, compiler) for size in (240, 640))
+    assert 240 <= small.heap_bytes <= 256 and large.heap_bytes - small.heap_bytes == 400
+    assert small.stray_writes == []
