@@ -43,7 +43,7 @@ def test_check(tree, blend, board):
 
 
 def test_its_faults_are_found(tree, blend):
-    assert checked(tree, blend("mix[11] |= 1"), "bench")["bench"]["correct"] is False
+    assert "wrong answer for text" in checked(tree, blend("mix[11] ^= 1"), "bench")["jobs"][0]["error"]
     assert checked(tree, blend("if (text[3] & 1) sink = 1, sink = 2"), "ct")["ct"]["verdict"] == "constant"
     ct = checked(tree, blend("if (pad[3] & 1) sink = 1, sink = 2"), "ct")["ct"]
     assert (ct["headline"], ct["sites"][0]["line"]) == ("Depends on the pad", FAULT_LINE)
