@@ -63,5 +63,5 @@ def test_exceptional_scalars_and_points(name):
         for point in (curve.base, x_is_zero)
     ]
     answers = target.inspector.call_all(stimuli)
-    assert [answer.result for answer in answers] == [scalarmult(curve, *each[:2]) for each in stimuli]
+    assert [answer.result for answer in answers] == [scalarmult(curve, **each.inputs) for each in stimuli]
     assert len({answer.cycles for answer in answers}) == 1

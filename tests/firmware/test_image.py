@@ -107,7 +107,7 @@ def test_refusals_name_the_cause(forms):
         "holds option bytes": as_hex((0x08000000, raw), (0x1FF80000, b"\xcc")),
         "outside the flash": as_hex((0, raw)),
         "not where it was linked": bytes(4) + raw,
-        "version 2": raw[:version_at] + b"\2" + raw[version_at + 1 :],
+        "version 3": raw[:version_at] + b"\3" + raw[version_at + 1 :],
         "unknown board 'stm32l073'": raw.replace(b"stm32l053", b"stm32l073"),
     }
     for cause, data in cases.items():

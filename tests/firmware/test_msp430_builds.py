@@ -54,7 +54,7 @@ def test_cost_is_constant_and_does_not_rise(name):
         Stimulus.of({"scalar": k.to_bytes(curve.bytes), "point": curve.base}) for k in (1, curve.order // 3)
     ]
     answers = target.inspector.call_all(stimuli)
-    assert [answer.result for answer in answers] == [scalarmult(curve, *each[:2]) for each in stimuli]
+    assert [answer.result for answer in answers] == [scalarmult(curve, **each.inputs) for each in stimuli]
     cycles, flash_bytes = CEILINGS[name]
     assert answers[0].cycles == answers[1].cycles <= cycles
     assert target.image.flash_bytes <= flash_bytes

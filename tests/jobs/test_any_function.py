@@ -73,6 +73,17 @@ def test_whatever_it_is_compared_with(arg):
     assert check(COMPARISONS, "stm32l053", "early", arg, jobs="ct").ct.verdict == "variable"
 
 
+@each_architecture
+def test_a_function_that_returns_before_it_reads_its_secret_is_not_cleared(board):
+    result = check(PROGRAM, board, "copy", ["out:8", "secret:8", 0], jobs="ct").ct
+    assert (result.verdict, result.reason.partition(":")[0]) == ("inconclusive", "no call read arg2")
+
+
+def test_tvla_varies_every_secret():
+    result = check(PROGRAM, "stm32l053", "copy", ["secret:8", "secret:8", 8], jobs="tvla", traces=2000).tvla
+    assert (result.verdict, result.varied) == ("leak", "arg1 and arg2")
+
+
 def test_answers_are_never_called_correct():
     report = check(COMPARISONS, "stm32l053", "masked", PAIR, jobs="bench")
     bench = report.bench
@@ -92,10 +103,11 @@ def test_other_functions_and_arguments_are_no_baseline():
 
 
 @each_architecture
-def test_tvla_finds_a_secret_that_is_handled_and_none_that_is_left_alone(board):
+def test_tvla_finds_a_secret_that_is_handled_and_doubts_one_that_is_left_alone(board):
     handled = check(PROGRAM, board, "copy", ["out:8", "secret:8", 8], jobs="tvla", traces=2000)
     alone = check(PROGRAM, board, "copy", ["out:8", "public:8", 8, "secret:8"], jobs="tvla", traces=2000)
-    assert (handled.tvla.verdict, alone.tvla.verdict) == ("leak", "not-detected")
+    assert (handled.tvla.verdict, alone.tvla.verdict) == ("leak", "inconclusive")
+    assert alone.tvla.leaking_samples == 0 and "no call read arg4" in alone.tvla.reason
     assert handled.tvla.leaking_functions[0].function == "copy"
 
 

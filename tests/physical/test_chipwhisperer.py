@@ -184,7 +184,8 @@ def test_alignment_undoes_a_late_trigger(wired, image, traces):
 
 
 def test_its_simpleserial2_class_drives_the_harness(image, traces, tmp_path):
-    scalar, point, _ = stimulus = traces[0].stimulus
+    stimulus = traces[0].stimulus
+    scalar, point = stimulus.value("scalar"), stimulus.value("point")
     with serving(BOARD) as rig:
         with open_bench(tmp_path, **keys_for(rig)) as bench:
             bench.flash(image, Options())

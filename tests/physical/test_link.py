@@ -45,9 +45,9 @@ def harness_on(port, image, max_cycles=10**9):
 
 def test_the_hosts_clock_resolves_a_counter_that_wraps():
     image = ours("p256-portable", "atxmega128a1")
-    scalar, point, _ = random_stimulus(image.operation, seeded(0))
-    answer = harness_on(RealTimePort(image), image).call({"scalar": scalar, "point": point})
-    assert answer == simulate(image).harness.call({"scalar": scalar, "point": point})
+    inputs = random_stimulus(image.operation, seeded(0)).inputs
+    answer = harness_on(RealTimePort(image), image).call(inputs)
+    assert answer == simulate(image).harness.call(inputs)
     assert answer.cycles > 2**26
 
 

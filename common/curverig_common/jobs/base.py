@@ -174,5 +174,5 @@ def lines(items: Iterable[str], most: int = 10) -> str:
 
 
 def the(names: Sequence[str]) -> str:
-    """As in "the scalar and the randomness"."""
-    return " and ".join(f"the {name.replace('_', ' ')}" for name in names)
+    """As in "the scalar and the randomness". A numbered name, such as arg1, takes no article."""
+    return " and ".join(name if name[-1:].isdigit() else f"the {name.replace('_', ' ')}" for name in names)

@@ -78,8 +78,6 @@ class Options(_OfEveryJob):
     def _check_call(self) -> Self:
         if self.arg and not self.entry:
             raise ValueError("arg: it needs an entry, the function to call")
-        if "tvla" in self.jobs and sum(each.startswith("secret:") for each in self.arg) > 1:
-            raise ValueError("arg: tvla varies one secret, so give the others as public:N or hex:BYTES")
         return self
 
     @field_validator("jobs", mode="before")

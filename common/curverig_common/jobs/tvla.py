@@ -17,6 +17,7 @@ from curverig_common.jobs.base import (
     Rows,
     lines,
     sentence,
+    the,
 )
 from curverig_common.results import Place, Record
 
@@ -229,7 +230,7 @@ class TvlaResult(Result):
         if self.verdict == "leak" and self.timing is not None:
             return Judgement("bad", "Leaks through timing", detail)
         if self.verdict == "leak":
-            return Judgement("bad", "Leaks", f"Power depends on the {self._input()}: {self.reason}.")
+            return Judgement("bad", "Leaks", f"Power depends on {the([self._input()])}: {self.reason}.")
         part = self.share() or f"part of the {'call' if self.covered_cycles else 'traces'}"
         where = f" in {part}" if self.is_partial else ""
         if self.second_order_max_t > self.threshold:

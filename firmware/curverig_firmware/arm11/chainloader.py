@@ -8,7 +8,7 @@ from curverig_common.image.symbols import Symbols
 from curverig_common.operations.scalarmult import ScalarMult
 from curverig_firmware import toolchain
 from curverig_firmware.arm11.platform import HERE, platform
-from curverig_firmware.sources import Tree, add_harness
+from curverig_firmware.sources import HARNESS_PREFIX, Tree, add_harness
 
 
 def build_chainloader() -> bytes:
@@ -19,8 +19,8 @@ def build_chainloader() -> bytes:
     add_harness(tree, board, arm11, ScalarMult(curve_named("p256")), "chainloader")
     (source,) = tree.add([HERE / "chainloader.c"])
     flash_end = f"--defsym=curverig_flash_end={board.flash.end}"
-    elf = toolchain.link(
-        tree, {"chainloader.o": toolchain.compile_file(tree, source, arm11)}, [flash_end]
-    ).elf
+    # The link takes .vectors only from an object that is named as the harness's are.
+    objects = {f"{HARNESS_PREFIX}chainloader.o": toolchain.compile_file(tree, source, arm11)}
+    elf = toolchain.link(tree, objects, [flash_end]).elf
     (code,) = Symbols(elf).segments
     return code.data

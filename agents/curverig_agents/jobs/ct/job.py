@@ -12,6 +12,7 @@ from curverig_agents.jobs.ct.nonces import draw_signatures, examine
 from curverig_agents.jobs.ct.sites import SiteSearch, is_named, witness_of
 from curverig_agents.jobs.ct.stand_ins import doubtful_stand_ins
 from curverig_agents.jobs.ct.timing import Timed, Timings, secrets_of
+from curverig_agents.jobs.unread import doubt_of_unread_secrets
 from curverig_agents.stimuli import Stimulus, varied
 from curverig_common.errors import FirmwareError, InputError
 from curverig_common.image.reader import Image
@@ -37,15 +38,19 @@ def run(target: Target, options: Options, context: JobContext) -> CtResult:
             _judge_sites(target.image, search, result)
             handled_secrets = search.handled_secrets
         _judge_times(target, timings, options, result)
+        tried = [max(timings.cycles, key=timings.cycles.__getitem__), timings.first]
     else:
         result, fixed = compare_distributions(target, options, context)
         signatures = draw_signatures(target, fixed.stimulus, options, context)
-        result.carried_state = carried_state(target, [fixed.stimulus], context)
+        tried = [fixed.stimulus]
+        result.carried_state = carried_state(target, tried, context)
     result.fixed_randomness = options.fixed_randomness
     operation = target.image.operation
     result.has_secret = bool(operation.secrets)
     if result.verdict == "constant" and not result.has_secret:
-        result.reason = f"{operation.name} has no secret, so its time can give none away"
+        result.reason = f"there is no secret in {operation.name}, so its time can give none away"
+    if result.verdict == "constant" and (doubt := doubt_of_unread_secrets(target, tried)):
+        result.verdict, result.reason = "inconclusive", doubt
     if signatures:
         _judge_nonces(*examine(signatures, operation.curve.order, options.alpha), result)
     if result.verdict == "constant" and (stand_ins := doubtful_stand_ins(target.image, handled_secrets)):

@@ -41,7 +41,7 @@ def run(target: Target, options: Options, context: JobContext) -> SpaResult:
 def _attack(target: Target, scope: Scope, options: Options, context: JobContext) -> SpaResult:
     operation = target.image.operation
     if not operation.secrets:
-        reason = f"{operation.name} has no secret, so no key bits were scored"
+        reason = f"there is no secret in {operation.name}, so no key bits were scored"
         return SpaResult(source=target.source, regular=False, reason=reason, steps=0, has_secret=False)
     bits = operation.scalar_bits
     first = _trace(operation, options, 0)

@@ -5,6 +5,7 @@ from curverig_agents.jobs.calls import checked_call
 from curverig_agents.jobs.carried import blaming, carried_state
 from curverig_agents.jobs.context import JobContext
 from curverig_agents.jobs.tvla.campaign import run_campaign
+from curverig_agents.jobs.unread import doubt_of_unread_secrets
 from curverig_agents.leakage.sums import GROUPS
 from curverig_agents.stimuli import random_stimulus, seeded
 from curverig_common.jobs.ct import RANDOMNESS
@@ -18,15 +19,16 @@ def run(target: Target, options: Options, context: JobContext) -> TvlaResult:
     """Firmware that carries state is captured call after call, as on a real board."""
     if not target.image.operation.secrets and "scalar" in options.test_set:
         return _without_a_secret(target, options, context)
-    carried = []
+    carried, first = [], random_stimulus(target.image.operation, seeded(options.seed, "first call"))
     if target.in_a_row:
-        first = random_stimulus(target.image.operation, seeded(options.seed, "first call"))
         checked_call(target, first)
         if carried := carried_state(target, [first], context):
             target = target.in_a_row(first)
     with blaming(carried):
         result = run_campaign(target, options, context)
     result.carried_state = carried
+    if result.verdict == "not-detected" and (doubt := doubt_of_unread_secrets(target, [first])):
+        result.verdict, result.reason = "inconclusive", doubt
     result.nonce_untested = options.test_set != RANDOMNESS and _draws_its_nonce(target, options)
     return result
 
@@ -46,7 +48,7 @@ def _without_a_secret(target: Target, options: Options, context: JobContext) -> 
     result = run_campaign(target, least, context)
     result.verdict, result.has_secret = "inconclusive", False
     result.reason = (
-        f"{target.image.operation.name} has no secret to hold fixed, so no leak was looked for; "
+        f"there is no secret in {target.image.operation.name} to hold fixed, so no leak was looked for; "
         "the test set point varies its public input"
     )
     return result

@@ -46,7 +46,7 @@ class Survey:
             call_cycles=state.longest,
             function=options.function,
             test_set=options.test_set,
-            varied=self._set.varied,
+            varied=" and ".join(self._set.varied),
             noise=self._scope.noise,
             fixed_randomness=options.fixed_randomness,
             stretches=marks.certain,

@@ -11,7 +11,7 @@ from curverig_common.operations.base import Operation
 
 
 class TraceSet:
-    """The test sets are named for a multiplication: any operation's secret is its "scalar"."""
+    """The test sets are named for a multiplication: any operation's secrets are its "scalar"."""
 
     def __init__(self, operation: Operation, options: Options) -> None:
         self._operation = operation
@@ -21,24 +21,23 @@ class TraceSet:
         if not names and "point" in options.test_set:
             raise InputError(f"{operation.name} has no public input to hold fixed: use the test set scalar")
         # Without a secret there is only the randomness to hold fixed.
-        self.varied = names[0] if names and options.test_set != RANDOMNESS else RANDOMNESS
+        self.varied = names if names and options.test_set != RANDOMNESS else [RANDOMNESS]
         is_special = options.test_set.startswith("special") and bool(names)
-        self._fixed_values = (
-            operation.special_values(self.varied) if is_special else [self.fixed.value(self.varied)]
-        )
+        self._fixed_values = {
+            name: operation.special_values(name) if is_special else [self.fixed.value(name)]
+            for name in self.varied
+        }
 
     def trace(self, number: int) -> Trace:
         # Each four traces are the four groups in a random order: interleaved, and always in balance.
         block, place = divmod(number, GROUPS)
         group = seeded(self._options.seed, "groups", block).sample(range(GROUPS), GROUPS)[place]
         rng = seeded(self._options.seed, "trace", number)
-        value = (
-            rng.choice(self._fixed_values)
-            if group in FIXED
-            else random_value(self._operation, self.varied, rng)
-        )
-        stimulus = varied(self._operation, self.fixed, self.varied, value)
-        if not self._options.fixed_randomness and self.varied != RANDOMNESS:
+        stimulus = self.fixed
+        for name, fixed_values in self._fixed_values.items():
+            value = rng.choice(fixed_values) if group in FIXED else random_value(self._operation, name, rng)
+            stimulus = varied(self._operation, stimulus, name, value)
+        if not self._options.fixed_randomness and RANDOMNESS not in self.varied:
             stimulus = stimulus._replace(seed=rng.randbytes(SEED.size))
         return Trace(number, group, stimulus)
 
