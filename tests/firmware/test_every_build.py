@@ -11,14 +11,21 @@ from curverig_common.boards import BOARDS
 from curverig_common.image.reader import read_image
 from curverig_firmware.build import build, list_builds
 from curverig_firmware.recipe import ROOT
-from tests.support.firmware import job
+from tests.support.firmware import BOARD_OF_EACH_ARCHITECTURE, in_sweep_unless, job
 from tests.support.nist import NIST_CURVES, nist_vectors
 from tests.support.products import known_answers
 
 
-def builds(chosen=lambda name: True, boards=BOARDS):
+def builds(chosen=lambda name: True, boards=BOARDS, quick=lambda entry: True):
     listed = [entry for entry in list_builds() if chosen(entry.name) and entry.board in boards]
-    return pytest.mark.parametrize("entry", listed, ids=["-".join(entry) for entry in listed])
+    cases = [in_sweep_unless(quick(entry), entry) for entry in listed]
+    return pytest.mark.parametrize("entry", cases, ids=["-".join(entry) for entry in listed])
+
+
+def is_unlike_the_rest(entry):
+    """Boards of one architecture compile the same portable code, so two curves show the others."""
+    curve, _, variant = entry.name.partition("-")
+    return variant != "portable" or entry.board in BOARD_OF_EACH_ARCHITECTURE or curve in ("p256", "ed25519")
 
 
 def start(entry):
@@ -38,7 +45,7 @@ def secret_sites(target):
     return [(kind, target.image.symbols.place(address)) for address, kind, _ in sites]
 
 
-@builds()
+@builds(quick=is_unlike_the_rest)
 def test_one_answer_and_one_refusal(entry):
     target = start(entry)
     vectors = known_answers(target.image.curve)
@@ -47,7 +54,7 @@ def test_one_answer_and_one_refusal(entry):
         assert target.harness.call(vector.inputs).result == vector.result, vector.note
 
 
-@builds(lambda name: name.startswith("p256-leaky-"), ("atxmega128d4", "msp430f1611", "stm32l053", "bcm2835"))
+@builds(lambda name: name.startswith("p256-leaky-"), BOARD_OF_EACH_ARCHITECTURE)
 def test_a_control_is_guilty_at_its_one_line(entry):
     source = Path("controls", entry.name.removeprefix("p256-").replace("-", "_") + ".c")
     [line] = [n for n, text in enumerate((ROOT / source).read_text().splitlines(), 1) if "The leak." in text]

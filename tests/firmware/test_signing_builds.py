@@ -1,5 +1,6 @@
 """Our builds of `keygen`, `sign` and `verify`, against `cryptography` and the known answers."""
 
+from itertools import cycle
 from random import Random
 
 import pytest
@@ -33,6 +34,10 @@ RFC_8032_KEYS = {
 
 def on_each_architecture(board, name):
     return board in BOARD_OF_EACH_ARCHITECTURE and name in MAIN_BUILDS
+
+
+def one_curve_on_each_architecture(board, name):
+    return (board, name) in zip(BOARD_OF_EACH_ARCHITECTURE, cycle(MAIN_BUILDS), strict=False)
 
 
 def builds(*operations, quick, chosen=lambda name: True):
@@ -124,7 +129,7 @@ def test_ed25519_is_verified_by_the_equation_with_the_cofactor():
     assert start(QUICKEST_BOARD, "ed25519-portable", "verify").harness.call(inputs).result == b""
 
 
-@builds("keygen", "sign", quick=on_each_architecture, chosen=lambda name: "-leaky-" not in name)
+@builds("keygen", "sign", quick=one_curve_on_each_architecture, chosen=lambda name: "-leaky-" not in name)
 def test_constant_time(board, name, operation):
     result = job("ct", read_image(build(board, name, operation)))
     assert (result.verdict, result.method) == ("constant", "taint")

@@ -3,7 +3,7 @@
 import pytest
 
 from curverig_common.jobs.ct import describe_line, sites_by_line
-from tests.support.firmware import BOARD_OF_EACH_ARCHITECTURE, FIRST_LINE, job, wrapped
+from tests.support.firmware import BOARD_OF_EACH_ARCHITECTURE, FIRST_LINE, in_sweep_unless, job, wrapped
 
 pytestmark = pytest.mark.usefixtures("shorter_rows")
 
@@ -18,6 +18,16 @@ def ct(board, *lines, **options):
 def branch_lines(result):
     """Counted from 0, and without control writes."""
     return {site.line - FIRST_LINE for site in result.sites if site.noun in ("branch", "skip")}
+
+
+def first_of_each_board(cases):
+    """The other cases of a board go in the sweep."""
+    first = {case[0]: case for case in reversed(cases)}
+    return [in_sweep_unless(case is first[case[0]], *case) for case in cases]
+
+
+def on_one_board(boards):
+    return [in_sweep_unless(board == boards[0], board) for board in boards]
 
 
 def register(bits, address):
@@ -39,7 +49,7 @@ PERIPHERALS = [
 ]
 
 
-@pytest.mark.parametrize(("board", "written", "read"), PERIPHERALS)
+@pytest.mark.parametrize(("board", "written", "read"), first_of_each_board(PERIPHERALS))
 def test_a_secret_keeps_its_mark_through_a_peripheral(board, written, read):
     result = ct(board, f"{written} = scalar[5];", f"if ((uint8_t){read} == 0xa5) {TAKEN}")
     assert result.verdict != "constant" and branch_lines(result) == {1}
@@ -94,7 +104,7 @@ def test_a_secret_that_sets_the_clock_rules_out_constant(board, control):
     assert (result.verdict, site.noun, site.line) == ("inconclusive", "control write", FIRST_LINE)
 
 
-@pytest.mark.parametrize("board", BOARD_OF_EACH_ARCHITECTURE)
+@pytest.mark.parametrize("board", on_one_board(BOARD_OF_EACH_ARCHITECTURE))
 @pytest.mark.parametrize(
     ("store", "cell"),
     [
@@ -113,7 +123,7 @@ def test_a_byte_that_a_secret_address_might_have_written_is_secret(board, store,
     assert result.verdict != "constant" and 1 in branch_lines(result)
 
 
-@pytest.mark.parametrize("board", BOARD_OF_EACH_ARCHITECTURE[:3])
+@pytest.mark.parametrize("board", on_one_board(BOARD_OF_EACH_ARCHITECTURE[:3]))
 @pytest.mark.parametrize(
     "body",
     [

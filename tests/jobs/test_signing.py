@@ -117,7 +117,7 @@ def test_a_signature_is_public_once_it_is_made_and_the_key_is_not(after, verdict
 @pytest.mark.parametrize(
     ("name", "operation"),
     [
-        in_sweep_unless(name.startswith("ed") == (operation == "keygen"), name, operation)
+        in_sweep_unless(name == "p256-portable", name, operation)
         for name in ("p256-portable", "secp256k1-portable", "ed25519-portable")
         for operation in ("keygen", "sign", "verify")
     ],
