@@ -12,7 +12,7 @@ import pytest
 from curverig._cli.main import main
 from curverig_common.api.client import Client, ServerUnreachable
 from curverig_firmware.build import build
-from tests.support.processes import CURVERIG, free_port, running
+from tests.support.processes import CURVERIG, free_port, heed_ctrl_c, running
 
 
 @pytest.fixture
@@ -105,7 +105,7 @@ def test_ctrl_c_ends_a_campaign(refusal):
         [*CURVERIG, "check", "a.elf", "--jobs", "tvla", "--traces", 10**7],
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job ignores it.
+        preexec_fn=heed_ctrl_c,
     ) as process:
         next(line for line in process.stderr if "10,000,000 traces" in line)
         process.send_signal(signal.SIGINT)

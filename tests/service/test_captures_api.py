@@ -28,7 +28,7 @@ from curverig_server.builds.captures import give_up_old_captures
 from curverig_server.queue.leasing import expire_one_lease
 from curverig_server.storage.retention import drop_job_files
 from tests.support.captures import labelled_traces, save, welch_peak
-from tests.support.processes import CURVERIG, environment, running
+from tests.support.processes import CURVERIG, environment, heed_ctrl_c, running
 from tests.support.sample_results import sample_result
 from tests.support.service import eventually
 
@@ -380,7 +380,9 @@ def test_a_capture_that_is_cancelled_while_it_is_stored_leaves_no_file(server, m
 def test_the_command_that_waits_says_how_it_ended(server, tmp_path, pair, ending):
     command = [*CURVERIG, "tvla", "--fixed", "fixed.npy", "--random", "random.npy", "--priority", "7"]
     options = {"cwd": tmp_path, "env": environment(url=server.url, token=server.admin_token), "text": True}
-    with running([*command, "--upload"], stderr=subprocess.PIPE, **options) as process:
+    with running(
+        [*command, "--upload"], stderr=subprocess.PIPE, preexec_fn=heed_ctrl_c, **options
+    ) as process:
         assert "/captures/1" in process.stderr.readline()
         eventually(lambda: 'operation="get_capture"' in server.http.get("/metrics").text)
         if ending == "cancel":

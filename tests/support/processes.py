@@ -1,6 +1,7 @@
 """The `curverig` command in processes of its own."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -31,6 +32,11 @@ def environment(**settings):
 def curverig(*arguments, **settings):
     command = [*CURVERIG, *map(str, arguments)]
     return subprocess.run(command, env=environment(**settings), capture_output=True, text=True, timeout=600)
+
+
+def heed_ctrl_c():
+    """For `preexec_fn`, since the children of a background job ignore it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 @contextmanager

@@ -30,7 +30,7 @@ _ADDITIONS = [
         "\n    @field_validator(",
         '    smooth: int = Field(0, description="Samples")\n\n    @field_validator(',
     ),
-    ("jobs/base.py", "    source: Source\n", "    source: Source\n    humidity: int = 40\n"),
+    ("jobs/base.py", "    toolchain: Toolchain", "    humidity: int = 40\n    toolchain: Toolchain"),
 ]
 _LATER_JOB = """
 from curverig_common.jobs.base import JobKind, Result
