@@ -4,6 +4,7 @@ import json
 import tarfile
 from pathlib import Path
 
+import bincopy
 import numpy as np
 import pytest
 
@@ -11,6 +12,7 @@ from curverig_common.image.reader import image_at
 from tests.support.firmware import job
 from tests.support.needs import shared
 from tests.support.processes import curverig
+from tests.support.releases import install_first_release
 
 OWN = Path(__file__).parent / "8c97159"
 # What has since been corrected: ct tries more inputs, and a leak must pass with its own degrees of freedom.
@@ -25,11 +27,24 @@ IMAGES = {
 }
 
 
+@pytest.fixture(scope="module")
+def own_image(tmp_path_factory):
+    """That release builds it again. The hash in its report shows that the bytes are the same."""
+    folder = tmp_path_factory.mktemp("first")
+    elf, image = folder / "built.elf", folder / "image.hex"
+    done = install_first_release(folder).curverig("firmware", "build", "stm32l053", "x25519-fast", "-o", elf)
+    assert done.returncode == 0, done.stderr
+    memory = bincopy.BinFile()
+    memory.add_elf_file(elf)
+    image.write_text(memory.as_ihex(16))
+    return image
+
+
 @pytest.fixture(params=["own", "shared"])
 def released(request):
     """The folder, and the image that its report is about."""
     if request.param == "own":
-        return OWN, OWN / "stm32l053-x25519.hex"
+        return OWN, request.getfixturevalue("own_image")
     folder = shared("released/8c97159")
     return folder, folder / "images/stm32l053-x25519.elf"
 
